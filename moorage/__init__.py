@@ -1,0 +1,1 @@
+"""What the extender, the webhooks and the program share."""

@@ -1,0 +1,1 @@
+"""Typed views of the Kubernetes objects that Moorage reads."""

@@ -1,0 +1,104 @@
+"""The core API group, cut down to the fields that Moorage reads."""
+
+from pydantic import AwareDatetime, Field
+
+from moorage.apis.base import Condition, Json, Kind, Model, ObjectMeta, Resource, is_true
+from moorage.apis.quantity import ResourceList
+from moorage.apis.selectors import Affinity, SpreadConstraint, Taint, Toleration
+
+
+class ResourceRequirements(Model):
+    requests: ResourceList = Field(default_factory=dict)
+    limits: ResourceList = Field(default_factory=dict)
+
+
+class Container(Model):
+    name: str = ""
+    resources: ResourceRequirements = ResourceRequirements()
+    restart_policy: str = ""
+
+
+class Volume(Model):
+    persistent_volume_claim: Json | None = None
+
+
+class PodSpec(Model):
+    containers: tuple[Container, ...] | None = None
+    init_containers: tuple[Container, ...] = ()
+    resources: ResourceRequirements | None = None
+    overhead: ResourceList = Field(default_factory=dict)
+    node_name: str = ""
+    node_selector: dict[str, str] = Field(default_factory=dict)
+    affinity: Affinity = Affinity()
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
+    scheduler_name: str = "default-scheduler"
+    priority: int | None = None
+    priority_class_name: str = ""
+    runtime_class_name: str | None = None
+    volumes: tuple[Volume, ...] = ()
+
+
+class PodStatus(Model):
+    phase: str = ""
+    conditions: tuple[Condition, ...] = ()
+
+
+class Pod(Resource):
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+
+class PodTemplate(Model):
+    metadata: ObjectMeta = ObjectMeta()
+    spec: PodSpec = PodSpec()
+
+
+class NodeSpec(Model):
+    taints: tuple[Taint, ...] = ()
+    unschedulable: bool = False
+    provider_id: str = Field(default="", alias="providerID")
+
+
+class NodeStatus(Model):
+    allocatable: ResourceList = Field(default_factory=dict)
+    conditions: tuple[Condition, ...] = ()
+
+
+class Node(Resource):
+    spec: NodeSpec = NodeSpec()
+    status: NodeStatus = NodeStatus()
+
+    @property
+    def ready(self) -> bool:
+        return is_true(self.status.conditions, "Ready")
+
+
+class ConfigMap(Resource):
+    data: dict[str, str] = Field(default_factory=dict)
+
+
+class Secret(Resource):
+    data: dict[str, str] = Field(default_factory=dict, repr=False)
+
+
+class ObjectReference(Model):
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+    uid: str = ""
+
+
+class Event(Resource):
+    involved_object: ObjectReference = ObjectReference()
+    reason: str = ""
+    message: str = ""
+    last_timestamp: AwareDatetime | None = None
+
+
+POD = Kind("v1", "Pod", "pods", Pod)
+NODE = Kind("v1", "Node", "nodes", Node, namespaced=False)
+NAMESPACE = Kind("v1", "Namespace", "namespaces", Resource, namespaced=False)
+CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps", ConfigMap)
+SECRET = Kind("v1", "Secret", "secrets", Secret)
+EVENT = Kind("v1", "Event", "events", Event)

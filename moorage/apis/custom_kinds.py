@@ -1,0 +1,12 @@
+"""Every kind whose CRD Moorage installs."""
+
+from moorage.apis.base import CustomKind, Resource
+from moorage.apis.flavor import RESOURCE_FLAVOR
+from moorage.apis.spot import SPOT_WORKLOAD
+from moorage.apis.topology import NODE_TOPOLOGY
+
+CUSTOM_KINDS: tuple[CustomKind[Resource], ...] = (
+    SPOT_WORKLOAD,
+    RESOURCE_FLAVOR,
+    NODE_TOPOLOGY,
+)

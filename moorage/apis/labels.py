@@ -1,0 +1,27 @@
+"""Labels and annotations that more than one feature reads or writes."""
+
+PREFIX = "moorage.dev/"
+MANAGED_BY = "app.kubernetes.io/managed-by"
+MANAGER = "moorage"
+
+# Labels by which a pod asks for Moorage.
+FLAVOR = "moorage.dev/flavor"
+WORKLOAD = "moorage.dev/workload"
+POD_SET = "moorage.dev/pod-set"
+TOPOLOGY = "moorage.dev/topology"
+NODE_GROUP = "moorage.dev/node-group"
+SPOT_WORKLOAD = "moorage.dev/spot-workload"
+COMPONENT = "moorage.dev/component"
+
+# What Moorage leaves on a pod.
+PLACEMENT = "moorage.dev/placement"
+RELEASED = "moorage.dev/released"
+
+# Kubernetes' own.
+HOSTNAME = "kubernetes.io/hostname"
+INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+REGION = "topology.kubernetes.io/region"
+ZONE = "topology.kubernetes.io/zone"
+POD_TEMPLATE_HASH = "pod-template-hash"
+MIRROR_POD = "kubernetes.io/config.mirror"
+DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"

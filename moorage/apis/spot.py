@@ -1,0 +1,72 @@
+"""golem.spot-os.io/v1alpha1: SpotWorkload."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from moorage.apis.base import Column, CustomKind, Documented, IntOrString, Resource
+from moorage.apis.spot_status import SpotWorkloadStatus
+
+
+class Component(Documented):
+    vcpus: int = Field(default=0, alias="vCPUs")
+    """The pod requests at least this many cores. 0 keeps the pod's own request."""
+    memory: int = 0
+    """The pod requests at least this many GiB. 0 keeps the pod's own request."""
+    container: str = ""
+    """The container whose requests are raised. By default the pod's main container."""
+    network: int = 0
+    """Baseline bandwidth in Gbps, summed over a node's components. 0 and 1 ask for nothing."""
+    behavior: Literal["", "terminate", "stop", "hibernation", "hibernate"] = "terminate"
+    """What a spot node must do when it is interrupted."""
+    frequency: int = 0
+    """Highest interruption bucket allowed on spot, 0 to 4: <5%, 5-10, 10-15, 15-20, >20%."""
+    storage_type: str = ""
+    """Storage that the node must offer: ssd, nvme, hdd or the value of its storage label."""
+    affinity: tuple[str, ...] = ()
+    """Each pod runs on a node with a pod of each of these components."""
+    anti_affinity: tuple[str, ...] = Field(default=(), alias="anti-affinity")
+    """Never on a node with these components. The component's own name: one replica a node."""
+    fallback: Literal["OnDemand", "Wait"] = "OnDemand"
+    """What a pod does when no allowed spot node has room."""
+    min_on_demand: IntOrString = 0
+    """Replicas kept on on-demand nodes: a count, or a percentage such as 20%, rounded up."""
+
+
+class SpotWorkloadSpec(Documented):
+    app: str = ""
+    """The application's name. By default the SpotWorkload's own."""
+    share: bool = True
+    """When false, no node is shared with the SpotWorkload pods of another application."""
+    mode: Literal["Enforce", "NewPods", "Observe"] = "Enforce"
+    """Enforce also repairs running pods, NewPods leaves them be, and Observe changes nothing."""
+    components: dict[str, Component] = Field(default_factory=dict)
+    """Each key is the name of a Deployment or StatefulSet in this namespace."""
+
+
+class SpotWorkload(Resource):
+    """Says which of an application's components may run on spot nodes, and on which."""
+
+    spec: SpotWorkloadSpec = SpotWorkloadSpec()
+    status: SpotWorkloadStatus = SpotWorkloadStatus()
+
+    @property
+    def app(self) -> str:
+        return self.spec.app or self.name
+
+
+SPOT_WORKLOAD = CustomKind(
+    "golem.spot-os.io/v1alpha1",
+    "SpotWorkload",
+    "spotworkloads",
+    SpotWorkload,
+    feature="spot",
+    columns=(
+        Column("App", "string", ".spec.app"),
+        Column("Mode", "string", ".spec.mode"),
+        Column("Stage", "string", ".status.stage"),
+        Column("Spot", "integer", ".status.spot"),
+        Column("On-Demand", "integer", ".status.onDemand"),
+        Column("Pending", "integer", ".status.pending"),
+    ),
+)

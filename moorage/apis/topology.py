@@ -1,0 +1,66 @@
+"""node.k8s.appscode.com/v1alpha1: NodeTopology."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from moorage.apis.base import Column, CustomKind, Documented, Resource
+from moorage.apis.core import ResourceRequirements
+from moorage.apis.quantity import ResourceList
+from moorage.apis.selectors import Requirement
+
+
+class Cost(Documented):
+    unit: str
+    """The currency, the same for every group."""
+    price: str
+    """A decimal number, such as "70.08"."""
+
+
+class TopologyGroup(Documented):
+    topology_value: str
+    """The value of topologyKey on this group's nodes."""
+    allocatable: ResourceList = Field(default_factory=dict)
+    """The size of a node, where resources.limits is not given."""
+    resources: ResourceRequirements = ResourceRequirements()
+    """The size of a node, and the resources of a pod that names the group and states none."""
+    cost: Cost | None = None
+    """What one on-demand node costs a month."""
+
+
+class NodeTopologySpec(Documented):
+    description: str = ""
+    node_selection_policy: Literal["LabelSelector", "Taint", "None"] = "LabelSelector"
+    """How a pod is sent to its group: a node selector, a toleration and a preference, or not."""
+    topology_key: str
+    """The node label, or taint key, that tells the groups apart."""
+    node_groups: tuple[TopologyGroup, ...] = ()
+    """A pod gets the cheapest group that holds its requests."""
+    requirements: tuple[Requirement, ...] = ()
+    """Added to every pod as required node affinity. At most 30."""
+
+
+class NodeTopologyStatus(Documented):
+    phase: str = ""
+    """Current, or Failed."""
+    message: str = ""
+    """Why the phase is Failed."""
+    observed_generation: int = 0
+
+
+class NodeTopology(Resource):
+    """Groups of nodes by size, of which each pod that asks gets the cheapest that holds it."""
+
+    spec: NodeTopologySpec
+    status: NodeTopologyStatus = NodeTopologyStatus()
+
+
+NODE_TOPOLOGY = CustomKind(
+    "node.k8s.appscode.com/v1alpha1",
+    "NodeTopology",
+    "nodetopologies",
+    NodeTopology,
+    namespaced=False,
+    feature="pods",
+    columns=(Column("Status", "string", ".status.phase"),),
+)

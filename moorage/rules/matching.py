@@ -1,0 +1,82 @@
+"""Selector and taint algebra, with the meanings that Kubernetes gives them."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from moorage.apis.core import Node, PodSpec
+from moorage.apis.selectors import LabelSelector, NodeSelectorTerm, Requirement, Taint, Toleration
+
+HARD_EFFECTS = ("NoSchedule", "NoExecute")
+_INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
+
+
+def requirement_holds(requirement: Requirement, labels: Mapping[str, str]) -> bool:
+    value, values = labels.get(requirement.key), requirement.values or ()
+    match requirement.operator:
+        case "In":
+            return value in values
+        case "NotIn":
+            return value not in values
+        case "Exists":
+            return value is not None
+        case "DoesNotExist":
+            return value is None
+        case "Gt" | "Lt" if value and len(values) == 1:
+            if not (is_integer(value) and is_integer(values[0])):
+                return False
+            difference = int(value) - int(values[0])
+            return difference > 0 if requirement.operator == "Gt" else difference < 0
+    return False
+
+
+def is_integer(text: str) -> bool:
+    return _INTEGER.fullmatch(text) is not None
+
+
+def selects(selector: LabelSelector | None, labels: Mapping[str, str]) -> bool:
+    """No selector matches nothing, and an empty one matches everything."""
+    return (
+        selector is not None
+        and selector.match_labels.items() <= labels.items()
+        and all(requirement_holds(each, labels) for each in selector.match_expressions)
+    )
+
+
+def required_terms(spec: PodSpec) -> tuple[NodeSelectorTerm, ...]:
+    """The pod's required node affinity, of which a node must match any one term."""
+    required = spec.affinity.node_affinity.required
+    return (required and required.node_selector_terms) or ()
+
+
+def _term_matches(term: NodeSelectorTerm, node: Node) -> bool:
+    fields = {"metadata.name": node.name}
+    return (
+        bool(term.match_expressions or term.match_fields)
+        and all(requirement_holds(each, node.labels) for each in term.match_expressions)
+        and all(requirement_holds(each, fields) for each in term.match_fields)
+    )
+
+
+def selects_node(spec: PodSpec, node: Node) -> bool:
+    """Whether the node passes the pod's node selector and required node affinity."""
+    terms = required_terms(spec)
+    return spec.node_selector.items() <= node.labels.items() and (
+        not terms or any(_term_matches(term, node) for term in terms)
+    )
+
+
+def tolerates(toleration: Toleration, taint: Taint) -> bool:
+    return (
+        toleration.effect in ("", taint.effect)
+        and toleration.key in ("", taint.key)
+        and (toleration.operator == "Exists" or toleration.value == taint.value)
+    )
+
+
+def untolerated(taints: Iterable[Taint], tolerations: tuple[Toleration, ...]) -> list[Taint]:
+    """The taints that keep a pod with these tolerations off a node."""
+    return [
+        taint
+        for taint in taints
+        if taint.effect in HARD_EFFECTS and not any(tolerates(t, taint) for t in tolerations)
+    ]

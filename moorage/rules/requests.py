@@ -1,0 +1,50 @@
+"""A pod's requests, counted as kube-scheduler counts them."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+
+from moorage.apis.core import PodSpec, ResourceRequirements
+from moorage.apis.quantity import ZERO
+
+Requests = Mapping[str, Decimal]
+
+
+def pod_requests(spec: PodSpec) -> dict[str, Decimal]:
+    """What the pod takes of a node. A resource of which it asks for zero is left out."""
+    total = container_requests(spec)
+    if spec.resources is not None:
+        # A pod-level limit stands in only where no container asks, as in the API's defaulting.
+        total = {**spec.resources.limits, **total, **spec.resources.requests}
+    add_to(total, spec.overhead)
+    return {name: amount for name, amount in total.items() if amount}
+
+
+def container_requests(spec: PodSpec) -> dict[str, Decimal]:
+    """The most that the containers ask for at any one moment, start-up included."""
+    running: dict[str, Decimal] = {}
+    startup_peak: dict[str, Decimal] = {}
+    for init in spec.init_containers:
+        during = dict(running)
+        add_to(during, own_requests(init.resources))
+        _raise_to(startup_peak, during)
+        if init.restart_policy == "Always":
+            running = during
+    for container in spec.containers or ():
+        add_to(running, own_requests(container.resources))
+    _raise_to(running, startup_peak)
+    return running
+
+
+def own_requests(resources: ResourceRequirements) -> Requests:
+    """One container's requests, with a limit standing in for a missing one."""
+    return resources.limits | resources.requests
+
+
+def add_to(total: dict[str, Decimal], amounts: Requests, times: int = 1) -> None:
+    for name, amount in amounts.items():
+        total[name] = total.get(name, ZERO) + amount * times
+
+
+def _raise_to(total: dict[str, Decimal], amounts: Requests) -> None:
+    for name, amount in amounts.items():
+        total[name] = max(total.get(name, ZERO), amount)
