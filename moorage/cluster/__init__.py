@@ -1,0 +1,1 @@
+"""The API client and the cache of the cluster's state."""

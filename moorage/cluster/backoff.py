@@ -1,0 +1,8 @@
+"""How long to wait after a failure."""
+
+import random
+
+
+def backoff_seconds(failures: int, *, first: float, longest: float) -> float:
+    """Doubles with each failure. Jitter keeps replicas from retrying in step."""
+    return min(first * 2.0 ** min(failures - 1, 32), longest) * random.uniform(0.5, 1)

@@ -1,0 +1,168 @@
+"""The cluster's state: shared informers, each running only while its CRD allows."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine, Iterable
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+from moorage.apis.base import CustomKind, Key, Kind, Resource
+from moorage.apis.core import CONFIG_MAP, NAMESPACE, NODE, POD, ConfigMap, Node
+from moorage.apis.extensions import CRD
+from moorage.cluster.client import Client
+from moorage.cluster.events import Recorder
+from moorage.cluster.feed import Feed
+from moorage.cluster.informer import Informer
+from moorage.cluster.store import Index
+from moorage.rules.pod_summary import PodSummary, summarize
+
+log = logging.getLogger(__name__)
+
+R = TypeVar("R", bound=Resource)
+Task = Callable[[], Coroutine[Any, Any, None]]
+
+PAUSE_CONFIG_MAP = "moorage-pause"
+_LOADING_POLL_SECONDS = 0.02
+
+
+class Cache:
+    """Ask for every informer first, then `run`. `namespace` is Moorage's own."""
+
+    def __init__(
+        self,
+        client: Client,
+        namespace: str,
+        *,
+        recorder: Recorder | None = None,
+        watch_seconds: float = 60,
+    ) -> None:
+        self.namespace = namespace
+        self.synced = asyncio.Event()
+        self._client = client
+        self._recorder = recorder
+        self._watch_seconds = watch_seconds
+        self._informers: dict[Feed, Informer[Any]] = {}
+        self._conditions: dict[Feed, list[Callable[[], bool]]] = {}
+        self._crds_changed = asyncio.Event()
+        self.crds = self.informer(CRD)
+
+    def informer(
+        self,
+        kind: Kind[R],
+        *,
+        namespace: str = "",
+        labels: str = "",
+        fields: str = "",
+        only_with: CustomKind[Resource] | None = None,
+    ) -> Informer[R]:
+        """Empty while its kind is not served, or while the CRD of `only_with` is not ours."""
+
+        def wanted() -> bool:
+            served = not isinstance(kind, CustomKind) or self.serves(kind)
+            return served and (only_with is None or self.owns(only_with))
+
+        return self._shared(Feed(kind, namespace, labels, fields), wanted, lambda whole: whole)
+
+    @cached_property
+    def pods(self) -> Informer[PodSummary]:
+        return self._shared(Feed(POD), lambda: True, summarize)
+
+    @cached_property
+    def pods_by_node(self) -> Index[PodSummary]:
+        return self.pods.index(lambda pod: (pod.node_name,))
+
+    @cached_property
+    def nodes(self) -> Informer[Node]:
+        return self.informer(NODE)
+
+    @cached_property
+    def namespaces(self) -> Informer[Resource]:
+        return self.informer(NAMESPACE)
+
+    @cached_property
+    def config_maps(self) -> Informer[ConfigMap]:
+        """Those in Moorage's own namespace."""
+        return self.informer(CONFIG_MAP, namespace=self.namespace)
+
+    @property
+    def paused(self) -> bool:
+        return Key(self.namespace, PAUSE_CONFIG_MAP) in self.config_maps
+
+    @property
+    def informers(self) -> Iterable[Informer[Any]]:
+        return self._informers.values()
+
+    def serves(self, kind: CustomKind[Resource]) -> bool:
+        crd = self.crds.get(Key("", kind.crd_name))
+        return crd is not None and crd.serves(kind.version)
+
+    def owns(self, kind: CustomKind[Resource]) -> bool:
+        return self.serves(kind) and self.crds[Key("", kind.crd_name)].ours
+
+    async def run(self) -> None:
+        # `paused` is read without asking for an informer first.
+        _ = self.config_maps
+        try:
+            self.crds.start()
+            await self.crds.listed.wait()
+            self._follow_crds()
+            self.crds.subscribe(lambda _old, _new: self._follow_crds())
+            await loaded(self.informers)
+            self.synced.set()
+            await asyncio.Future()
+        finally:
+            await asyncio.gather(
+                *filter(None, [each.stop() for each in self.informers]), return_exceptions=True
+            )
+
+    async def while_owned(self, kind: CustomKind[Resource], task: Task) -> None:
+        """Run `task` whenever the kind's CRD is ours, and cancel it whenever it is not."""
+        while True:
+            while not self.owns(kind):
+                await self._crds_changed.wait()
+            await loaded(self.informers)
+            async with asyncio.TaskGroup() as group:
+                running = group.create_task(task())
+                while self.owns(kind):
+                    await self._crds_changed.wait()
+                running.cancel()
+
+    def _shared(
+        self, feed: Feed, wanted: Callable[[], bool], condense: Callable[[Any], Any]
+    ) -> Informer[Any]:
+        if feed not in self._informers:
+            assert not self.synced.is_set(), f"asked for {feed.kind.plural} after the cache synced"
+            informer = Informer(
+                self._client, feed, condense=condense, watch_seconds=self._watch_seconds
+            )
+            informer.invalid_handlers.append(partial(self._report_invalid, informer))
+            self._informers[feed] = informer
+        self._conditions.setdefault(feed, []).append(wanted)
+        return self._informers[feed]
+
+    def _follow_crds(self) -> None:
+        # Wake `while_owned` first, so that it cancels a controller before that sees stores empty.
+        self._crds_changed.set()
+        self._crds_changed.clear()
+        for feed, informer in self._informers.items():
+            wanted = any(condition() for condition in self._conditions[feed])
+            if wanted and not informer.running:
+                informer.start()
+            elif informer.running and not wanted:
+                informer.stop()
+                informer.clear()
+
+    def _report_invalid(self, informer: Informer[Any], key: Key) -> None:
+        invalid = informer.invalid.get(key)
+        if invalid is None:
+            return
+        log.warning("%s %s is invalid: %s", informer.kind.name, key, invalid.cause)
+        if self._recorder is not None:
+            uid = invalid.raw["metadata"].get("uid", "")
+            self._recorder.emit(informer.kind, key, uid, "Invalid", invalid.cause, warning=True)
+
+
+async def loaded(informers: Iterable[Informer[Any]]) -> None:
+    """Return once none is still making its first list. One that is stopped meanwhile counts."""
+    while any(each.loading for each in informers):
+        await asyncio.sleep(_LOADING_POLL_SECONDS)

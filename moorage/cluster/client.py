@@ -1,0 +1,193 @@
+"""The API server's verbs, on plain JSON."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+from pathlib import Path
+from typing import Protocol
+from urllib.parse import quote
+
+import aiohttp
+from prometheus_client import Counter
+from pydantic_core import from_json
+
+from moorage.apis.base import Json, Key, Kind, Resource, key_of
+from moorage.apis.labels import MANAGER
+from moorage.cluster.errors import ApiError, NotFound
+from moorage.cluster.transport import Transport
+
+AnyKind = Kind[Resource]
+
+REQUESTS = Counter("moorage_api_requests", "Calls to the API server, watches aside.", ["method"])
+_TIMEOUT_SECONDS = 30.0
+
+
+class Fence(Protocol):
+    """Stands between a leader and its writes."""
+
+    write_timeout: float
+
+    def write(self) -> AbstractContextManager[None]:
+        """Held around one write. Raises NotLeader where that must not be sent."""
+
+
+class Client:
+    def __init__(self, transport: Transport, fence: Fence | None = None) -> None:
+        self.transport = transport
+        self._fence = fence
+
+    def fenced(self, fence: Fence) -> "Client":
+        return Client(self.transport, fence)
+
+    async def get(self, kind: AnyKind, key: Key) -> Json | None:
+        # Names come from users' labels, and these ones would address something else.
+        if key.name in ("", ".", "..") or "/" in key.name or "%" in key.name:
+            return None
+        try:
+            return await self.call("GET", _path(kind, key))
+        except NotFound:
+            return None
+
+    async def list(
+        self, kind: AnyKind, namespace: str = "", *, labels: str = "", fields: str = ""
+    ) -> Sequence[Json]:
+        query = {"limit": "500", "labelSelector": labels, "fieldSelector": fields}
+        items: list[Json] = []
+        while True:
+            page = await self.call("GET", kind.path(namespace), query=query)
+            items += page["items"] or ()
+            query["continue"] = page["metadata"].get("continue", "")
+            if not query["continue"]:
+                return items
+
+    async def create(self, kind: AnyKind, body: Json, *, dry_run: bool = False) -> Json:
+        path = kind.path(body.get("metadata", {}).get("namespace", ""))
+        typed = {"apiVersion": kind.api_version, "kind": kind.name, **body}
+        return await self.call("POST", path, body=typed, query=_dry_run(dry_run))
+
+    async def replace(self, kind: AnyKind, body: Json) -> Json:
+        return await self.call("PUT", _path(kind, key_of(body)), body=body)
+
+    async def apply(self, kind: AnyKind, body: Json, *, dry_run: bool = False) -> Json:
+        """Server-side apply: set these fields, and drop those that we set before and now omit."""
+        return await self.call(
+            "PATCH",
+            _path(kind, key_of(body)),
+            body=body,
+            query={"fieldManager": MANAGER, "force": "true", **_dry_run(dry_run)},
+            content_type="application/apply-patch+yaml",
+        )
+
+    async def merge_patch(
+        self, kind: AnyKind, key: Key, patch: Json, *, if_version: str = "", subresource: str = ""
+    ) -> Json:
+        """With `if_version`, a Conflict unless the object still has that resourceVersion."""
+        if if_version:
+            metadata = {**patch.get("metadata", {}), "resourceVersion": if_version}
+            patch = {**patch, "metadata": metadata}
+        path = _path(kind, key, subresource)
+        return await self.call(
+            "PATCH", path, body=patch, content_type="application/merge-patch+json"
+        )
+
+    async def json_patch(
+        self, kind: AnyKind, key: Key, operations: Sequence[Json], *, subresource: str = ""
+    ) -> Json:
+        path = _path(kind, key, subresource)
+        return await self.call(
+            "PATCH", path, body=operations, content_type="application/json-patch+json"
+        )
+
+    async def set_status(self, kind: AnyKind, key: Key, status: Json, *, if_version: str) -> Json:
+        """Replace the whole status, so that what it no longer holds is gone."""
+        operations: list[Json] = [
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": if_version},
+            {"op": "add", "path": "/status", "value": status},
+        ]
+        return await self.json_patch(kind, key, operations, subresource="status")
+
+    async def delete(
+        self, kind: AnyKind, key: Key, *, uid: str = "", grace_seconds: int | None = None
+    ) -> bool:
+        """Whether it was there. With `uid`, a Conflict if another object has taken the name."""
+        options = {
+            "propagationPolicy": "Background",
+            "gracePeriodSeconds": grace_seconds,
+            "preconditions": {"uid": uid} if uid else None,
+        }
+        try:
+            await self.call("DELETE", _path(kind, key), body=options)
+        except NotFound:
+            return False
+        return True
+
+    async def call(
+        self,
+        method: str,
+        path: str,
+        *,
+        body: object = None,
+        query: Mapping[str, str] | None = None,
+        content_type: str = "application/json",
+        retry: bool = True,
+    ) -> Json:
+        reply: Json = from_json(
+            await self.call_raw(
+                method, path, body=body, query=query, content_type=content_type, retry=retry
+            )
+        )
+        return reply
+
+    async def call_raw(
+        self,
+        method: str,
+        path: str,
+        *,
+        body: object = None,
+        query: Mapping[str, str] | None = None,
+        content_type: str = "application/json",
+        retry: bool = True,
+    ) -> bytes:
+        """One call, repeated after each 429's Retry-After for as long as its timeout allows."""
+        fence = self._fence if method != "GET" else None
+        deadline = time.monotonic() + (fence.write_timeout if fence else _TIMEOUT_SECONDS)
+        given = {name: value for name, value in (query or {}).items() if value}
+        while True:
+            remaining = max(deadline - time.monotonic(), 0.001)
+            try:
+                with fence.write() if fence else nullcontext():
+                    REQUESTS.labels(method).inc()
+                    async with self.transport.request(
+                        method,
+                        path,
+                        # The API server gives up when we do, so a lost write cannot land later.
+                        query={**given, "timeout": f"{remaining:.3f}s"},
+                        timeout=aiohttp.ClientTimeout(total=remaining),
+                        body=body,
+                        content_type=content_type,
+                    ) as response:
+                        return await response.read()
+            except ApiError as error:
+                pause = error.retry_after or 1
+                if not retry or error.status != 429 or time.monotonic() + pause >= deadline:
+                    raise
+                await asyncio.sleep(pause)
+
+
+@asynccontextmanager
+async def connect(kubeconfig: Path | None) -> AsyncIterator[Client]:
+    transport = await Transport.open(kubeconfig)
+    try:
+        yield Client(transport)
+    finally:
+        await transport.close()
+
+
+def _path(kind: AnyKind, key: Key, subresource: str = "") -> str:
+    path = f"{kind.path(quote(key.namespace, safe=''))}/{quote(key.name, safe=':')}"
+    return f"{path}/{subresource}" if subresource else path
+
+
+def _dry_run(wanted: bool) -> dict[str, str]:
+    return {"dryRun": "All"} if wanted else {}

@@ -1,0 +1,192 @@
+"""Keeps a store equal to the API server's objects of one kind."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from moorage.apis.base import Json, Key, Resource
+from moorage.cluster.backoff import backoff_seconds
+from moorage.cluster.client import Client
+from moorage.cluster.errors import ApiError
+from moorage.cluster.feed import Feed
+from moorage.cluster.store import Store, T
+from moorage.rules.validation import describe, model_errors
+
+log = logging.getLogger(__name__)
+
+# 410: our version is too old. 504: it is too new, as after a restore of etcd.
+_RELIST_STATUSES = (410, 504)
+
+
+@dataclass(frozen=True)
+class InvalidObject:
+    raw: Json
+    cause: str
+
+
+class Informer(Store[T]):
+    """An object that fails its model is listed in `invalid`; its last good version stays stored."""
+
+    def __init__(
+        self,
+        client: Client,
+        feed: Feed,
+        *,
+        condense: Callable[[Any], T] = lambda whole: whole,
+        watch_seconds: float = 60,
+    ) -> None:
+        super().__init__()
+        self.kind = feed.kind
+        self.invalid: dict[Key, InvalidObject] = {}
+        self.invalid_handlers: list[Callable[[Key], None]] = []
+        self.running = False
+        self.listed = asyncio.Event()
+        self._client = client
+        self._feed = feed
+        self._condense = condense
+        self._watch_seconds = watch_seconds
+        self._version = 0
+        self._last_heard = time.monotonic()
+        # Versions that reached us ahead of the watch, which its older events must not undo.
+        self._ahead: dict[Key, int] = {}
+        self._following: asyncio.Task[None] | None = None
+
+    @property
+    def loading(self) -> bool:
+        return self.running and not self.listed.is_set()
+
+    @property
+    def silent_seconds(self) -> float:
+        return time.monotonic() - self._last_heard
+
+    def start(self) -> None:
+        self.running = True
+        self._following = asyncio.create_task(self._follow(), name=f"informer {self.kind.name}")
+
+    def stop(self) -> "asyncio.Task[None] | None":
+        """Stop following. The caller may await the task that is returned."""
+        self.running = False
+        self.listed.clear()
+        if self._following is not None:
+            self._following.cancel()
+        return self._following
+
+    def clear(self) -> None:
+        for key in [*self, *self.invalid]:
+            self._forget(key)
+
+    async def catch_up(self) -> None:
+        """Return once the store holds everything that was written before this call."""
+        if self.running:
+            self.stop()
+            self.start()
+            await self.listed.wait()
+
+    async def refresh(self, key: Key) -> T | None:
+        """Ask the API server for one object, which the watch may not have brought yet."""
+        raw = await self._client.get(self.kind, key)
+        if raw is None:
+            return None
+        self.observe(raw)
+        return self.get(key)
+
+    def observe(self, raw: Json) -> None:
+        """Take in the reply to a read or a write, so that the next decision sees it."""
+        key, version = _identify(raw)
+        stored = int(self[key].resource_version) if key in self else 0
+        if self.running and version > max(self._version, stored, self._ahead.get(key, 0)):
+            self._ahead[key] = version
+            self._take(key, raw)
+
+    async def _follow(self) -> None:
+        failures, must_list = 0, True
+        while True:
+            retry_after = 0.0
+            try:
+                if must_list:
+                    await self._list()
+                    must_list = False
+                failures = 0 if await self._watch() else failures + 1
+            except ApiError as error:
+                must_list |= error.status in _RELIST_STATUSES
+                failures, retry_after = failures + 1, error.retry_after
+                log.warning("cannot follow %s: %s", self.kind.plural, error)
+            except Exception:
+                failures, must_list = failures + 1, True
+                log.exception("cannot follow %s", self.kind.plural)
+            if failures:
+                pause = backoff_seconds(failures, first=0.2, longest=5)
+                await asyncio.sleep(max(retry_after, pause))
+
+    async def _list(self) -> None:
+        self._ahead.clear()
+        present: set[Key] = set()
+        version = 0
+        async for version, items in self._feed.pages(self._client):
+            for item in items:
+                key, _ = _identify(item)
+                present.add(key)
+                if self._ahead.get(key, 0) <= version:
+                    self._take(key, item)
+        self._ahead = {key: ahead for key, ahead in self._ahead.items() if ahead > version}
+        for key in {*self, *self.invalid} - present - self._ahead.keys():
+            self._forget(key)
+        self._version, self._last_heard = version, time.monotonic()
+        self.listed.set()
+
+    async def _watch(self) -> bool:
+        """Whether the watch was sound: it brought something, or lasted about as long as asked."""
+        started = time.monotonic()
+        async for event in self._feed.events(self._client, self._version, self._watch_seconds):
+            key, self._version = _identify(event.object)
+            self._last_heard = time.monotonic()
+            if event.type == "BOOKMARK" or self._version < self._ahead.get(key, 0):
+                continue
+            self._ahead.pop(key, None)
+            if event.type == "DELETED":
+                self._forget(key)
+            else:
+                self._take(key, event.object)
+        if time.monotonic() - started >= self._watch_seconds / 2:
+            self._last_heard = time.monotonic()
+        return self._last_heard > started
+
+    def _take(self, key: Key, item: Resource | Json) -> None:
+        if isinstance(item, dict):
+            try:
+                item = self.kind.model.model_validate(item)
+            except ValidationError as error:
+                assert isinstance(item, dict)
+                if key in self and self[key].uid != item["metadata"].get("uid"):
+                    self.remove(key)
+                self._set_invalid(key, InvalidObject(item, describe(model_errors(error))))
+                return
+        self.put(self._condense(item))
+        self._set_invalid(key, None)
+
+    def _forget(self, key: Key) -> None:
+        self.remove(key)
+        self._set_invalid(key, None)
+
+    def _set_invalid(self, key: Key, invalid: InvalidObject | None) -> None:
+        if self.invalid.get(key) == invalid:
+            return
+        if invalid is None:
+            del self.invalid[key]
+        else:
+            self.invalid[key] = invalid
+        for handler in tuple(self.invalid_handlers):
+            handler(key)
+
+
+def _identify(item: Resource | Json) -> tuple[Key, int]:
+    if isinstance(item, dict):
+        metadata = item["metadata"]
+        key = Key(metadata.get("namespace", ""), metadata.get("name", ""))
+        return key, int(metadata["resourceVersion"])
+    return item.key, int(item.resource_version)

@@ -1,0 +1,136 @@
+"""Leader election on a Lease, and the fence that keeps a deposed leader from writing."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+
+from prometheus_client import Gauge
+
+from moorage.apis.base import Json, Key, Kind, Resource
+from moorage.cluster.cache import Task
+from moorage.cluster.client import Client
+from moorage.cluster.errors import ApiError, Conflict, NotLeader
+
+log = logging.getLogger(__name__)
+
+LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases", Resource)
+LEASE_NAME = "moorage"
+LEADING = Gauge("moorage_leader", "1 while this replica runs the controllers.")
+
+
+class Election:
+    """Times are this process's own, so the replicas' clocks need not agree."""
+
+    def __init__(self, client: Client, namespace: str, identity: str, *, seconds: int = 15) -> None:
+        self._client = client
+        self._key = Key(namespace, LEASE_NAME)
+        self._identity = identity
+        self._seconds = seconds
+        self._poll_seconds = seconds / 15
+        self._renew_seconds = seconds / 7.5
+        # A write starts within 2/3 of the Lease and ends within another 4/15, before it lapses.
+        self._trusted_seconds = seconds * 2 / 3
+        self.write_timeout = seconds * 4 / 15
+        self._trusted_until = 0.0
+        self._writes_settled_at = 0.0
+        self._seen: tuple[Json, float] = ({}, 0.0)
+
+    @property
+    def leading(self) -> bool:
+        return time.monotonic() < self._trusted_until
+
+    @contextmanager
+    def write(self) -> Iterator[None]:
+        if not self.leading:
+            raise NotLeader("this replica no longer holds the Lease")
+        latest_landing = time.monotonic() + self.write_timeout
+        try:
+            yield
+        except BaseException as error:
+            if not isinstance(error, ApiError) or error.outcome_unknown:
+                self._writes_settled_at = max(self._writes_settled_at, latest_landing)
+            raise
+
+    async def run(self, lead: Task) -> None:
+        """Run `lead` for each term that this replica wins. Cancelled, hand the Lease over."""
+        try:
+            while True:
+                while not await self._claim():
+                    await asyncio.sleep(self._poll_seconds)
+                await self._serve_term(lead)
+        finally:
+            await self._release()
+
+    async def _serve_term(self, lead: Task) -> None:
+        log.info("leading as %s", self._identity)
+        with LEADING.track_inprogress():
+            async with asyncio.TaskGroup() as group:
+                leading = group.create_task(lead())
+                await asyncio.sleep(self._renew_seconds)
+                while self.leading:
+                    renewed = await self._claim(renewal=True)
+                    await asyncio.sleep(self._renew_seconds if renewed else self._poll_seconds)
+                leading.cancel()
+        log.warning("lost the Lease")
+        await self._let_writes_settle()
+
+    async def _claim(self, *, renewal: bool = False) -> bool:
+        started = time.monotonic()
+        try:
+            async with asyncio.timeout(self.write_timeout):
+                lease = await self._client.get(LEASE, self._key)
+                if not self._may_take(lease):
+                    self._trusted_until = 0
+                    return False
+                await self._write_claim(lease)
+        except Conflict:
+            return False
+        except (ApiError, TimeoutError) as error:
+            log.warning("cannot claim the Lease: %s", str(error) or "timed out")
+            return False
+        # A term that lapsed stays over: the next one starts by catching up.
+        if self.leading or not renewal:
+            self._trusted_until = started + self._trusted_seconds
+        return self.leading
+
+    def _may_take(self, lease: Json | None) -> bool:
+        # A deleted Lease does not depose its holder, who is waited out like any other.
+        spec = self._seen[0] if lease is None else lease.get("spec", {})
+        if spec != self._seen[0]:
+            self._seen = (spec, time.monotonic())
+        unchanged_for = time.monotonic() - self._seen[1]
+        lapsed = unchanged_for >= spec.get("leaseDurationSeconds", self._seconds)
+        return lapsed or spec.get("holderIdentity", "") in ("", self._identity)
+
+    async def _write_claim(self, lease: Json | None) -> None:
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        spec = dict(lease.get("spec", {})) if lease else {}
+        if spec.get("holderIdentity") != self._identity:
+            spec |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
+        spec |= {
+            "holderIdentity": self._identity,
+            "leaseDurationSeconds": self._seconds,
+            "renewTime": now,
+        }
+        if lease is None:
+            await self._client.create(LEASE, {**LEASE.stub(self._key), "spec": spec})
+        else:
+            await self._client.replace(LEASE, {**lease, "spec": spec})
+
+    async def _let_writes_settle(self) -> None:
+        await asyncio.sleep(self._writes_settled_at - time.monotonic())
+
+    async def _release(self) -> None:
+        if not self.leading:
+            return
+        self._trusted_until = 0
+        await self._let_writes_settle()
+        with suppress(ApiError, TimeoutError):
+            async with asyncio.timeout(self.write_timeout):
+                lease = await self._client.get(LEASE, self._key)
+                if lease and lease["spec"].get("holderIdentity") == self._identity:
+                    lease["spec"]["holderIdentity"] = ""
+                    await self._client.replace(LEASE, lease)

@@ -1,0 +1,98 @@
+"""The objects of one kind, with indexes and subscribers."""
+
+import logging
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from typing import Generic, Protocol, TypeVar
+
+from moorage.apis.base import Key
+
+log = logging.getLogger(__name__)
+
+
+class Stored(Protocol):
+    @property
+    def key(self) -> Key: ...
+    @property
+    def uid(self) -> str: ...
+    @property
+    def resource_version(self) -> str: ...
+
+
+T = TypeVar("T", bound=Stored)
+Handler = Callable[[T | None, T | None], None]
+
+
+class Index(Generic[T]):
+    """Looks objects up by something they say, such as a pod's node."""
+
+    def __init__(self, terms_of: Callable[[T], Iterable[Hashable]]) -> None:
+        self._terms_of = terms_of
+        self._buckets: dict[Hashable, dict[Key, T]] = {}
+
+    def __getitem__(self, term: Hashable) -> list[T]:
+        return list(self._buckets.get(term, {}).values())
+
+    def update(self, old: T | None, new: T | None) -> None:
+        if old is not None:
+            for term in set(self._terms_of(old)):
+                del self._buckets[term][old.key]
+                if not self._buckets[term]:
+                    del self._buckets[term]
+        if new is not None:
+            for term in self._terms_of(new):
+                self._buckets.setdefault(term, {})[new.key] = new
+
+
+class Store(Mapping[Key, T]):
+    """Changes between any two awaits, so copy before looping over it with one inside."""
+
+    def __init__(self) -> None:
+        self._objects: dict[Key, T] = {}
+        self._indexes: list[Index[T]] = []
+        self._handlers: list[Handler[T]] = []
+
+    def __getitem__(self, key: Key) -> T:
+        return self._objects[key]
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._objects)
+
+    def __len__(self) -> int:
+        return len(self._objects)
+
+    def index(self, terms_of: Callable[[T], Iterable[Hashable]]) -> Index[T]:
+        index = Index(terms_of)
+        for each in self._objects.values():
+            index.update(None, each)
+        self._indexes.append(index)
+        return index
+
+    def subscribe(self, handler: Handler[T]) -> Callable[[], None]:
+        """Call `handler(old, new)` for what is here and on each change, until unsubscribed."""
+        for each in list(self._objects.values()):
+            handler(None, each)
+        self._handlers.append(handler)
+        return lambda: self._handlers.remove(handler)
+
+    def put(self, new: T) -> None:
+        old = self._objects.get(new.key)
+        if old is not None and old.uid != new.uid:
+            # A namesake is a deletion and a creation, also where the watch missed the deletion.
+            self.remove(old.key)
+            old = None
+        if old is None or old.resource_version != new.resource_version:
+            self._objects[new.key] = new
+            self._announce(old, new)
+
+    def remove(self, key: Key) -> None:
+        if key in self._objects:
+            self._announce(self._objects.pop(key), None)
+
+    def _announce(self, old: T | None, new: T | None) -> None:
+        for index in self._indexes:
+            index.update(old, new)
+        for handler in tuple(self._handlers):
+            try:
+                handler(old, new)
+            except Exception:
+                log.exception("a cache subscriber failed")

@@ -1,0 +1,102 @@
+"""Authenticated HTTP to the API server, by kubernetes-asyncio, with the bodies left raw."""
+
+import json
+import os
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import aiohttp
+import yaml
+
+from moorage.cluster.errors import ApiError, error_for
+from moorage.errors import MoorageError
+
+if TYPE_CHECKING:
+    from kubernetes_asyncio.client import Configuration
+
+
+class Transport:
+    def __init__(self, configuration: "Configuration") -> None:
+        from kubernetes_asyncio.client.rest import RESTClientObject
+
+        self._configuration = configuration
+        self._rest = RESTClientObject(configuration)
+
+    @classmethod
+    async def open(cls, kubeconfig: Path | None) -> "Transport":
+        """Use that file, else KUBECONFIG, else ~/.kube/config, else the pod's service account."""
+        # Imported here because it takes a second, which commands that need no cluster are spared.
+        from kubernetes_asyncio import client, config
+
+        named = str(kubeconfig or os.environ.get("KUBECONFIG", ""))
+        source = named or str(Path.home() / ".kube" / "config")
+        exists = any(Path(each).expanduser().is_file() for each in source.split(os.pathsep))
+        if not exists and (named or "KUBERNETES_SERVICE_HOST" not in os.environ):
+            raise MoorageError(f"no kubeconfig at {source}; name one with --kubeconfig")
+        configuration = client.Configuration()
+        try:
+            if exists:
+                await config.load_kube_config(
+                    source, client_configuration=configuration, persist_config=False
+                )
+            else:
+                source = "the pod's service account"
+                config.load_incluster_config(configuration)
+            return cls(configuration)
+        except (config.ConfigException, OSError, ValueError) as error:
+            raise MoorageError(f"cannot use {source}: {error}") from error
+        except (yaml.YAMLError, AttributeError, LookupError, TypeError) as error:
+            # The parser's message quotes the file, which holds credentials.
+            raise MoorageError(f"{source} is not a kubeconfig") from error
+
+    async def close(self) -> None:
+        await self._rest.close()
+
+    @asynccontextmanager
+    async def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: Mapping[str, str],
+        timeout: aiohttp.ClientTimeout,
+        body: object = None,
+        content_type: str = "application/json",
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """A successful response. Any other outcome, also while it is read, is an ApiError."""
+        host = self._configuration.host
+        credentials = await self._configuration.auth_settings()
+        headers = {each["key"]: each["value"] for each in credentials.values()}
+        headers |= {"Content-Type": content_type, "User-Agent": "moorage"}
+        # Asked to, the API server spends more time compressing a list than we spend parsing it.
+        headers["Accept-Encoding"] = "identity"
+        try:
+            response = await self._rest.request(
+                method,
+                f"{host}{path}",
+                query_params=dict(query),
+                headers=headers,
+                body=body,
+                _preload_content=False,
+                _request_timeout=timeout,
+            )
+            async with response:
+                if response.status >= 300:
+                    raise await _failure(response)
+                yield response
+        except (aiohttp.ClientError, OSError) as error:
+            cause = str(error) or "timed out"
+            raise ApiError(0, f"no answer from the API server at {host}: {cause}") from error
+
+
+async def _failure(response: aiohttp.ClientResponse) -> ApiError:
+    text = await response.text(errors="replace")
+    try:
+        message = json.loads(text)["message"]
+    except (ValueError, LookupError, TypeError):
+        message = f"{response.status} {response.reason}: {text.strip()[:200]}"
+    retry_after = response.headers.get("Retry-After", "")
+    seconds = int(retry_after) if retry_after.isdecimal() else 0
+    return error_for(response.status, message, retry_after=seconds)

@@ -1,0 +1,1 @@
+"""The write side, which runs on the leader only."""

@@ -1,0 +1,31 @@
+"""The only way that Moorage removes a pod: the Eviction API, so that budgets always hold."""
+
+from moorage.apis.core import POD
+from moorage.cluster.client import Client
+from moorage.cluster.errors import ApiError, Conflict, NotFound
+from moorage.rules.pod_summary import PodSummary
+
+
+async def evict(client: Client, pod: PodSummary) -> str | None:
+    """None once that very pod is going or gone, else why it may not go yet."""
+    eviction = {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": pod.key._asdict(),
+        "deleteOptions": {"preconditions": {"uid": pod.uid}},
+    }
+    try:
+        path = f"{POD.path(pod.namespace)}/{pod.name}/eviction"
+        await client.call("POST", path, body=eviction, retry=False)
+    except NotFound:
+        return None
+    except Conflict:
+        # Either a namesake has replaced the pod, or its budget was being written just then.
+        current = await client.get(POD, pod.key)
+        if current is not None and current["metadata"]["uid"] == pod.uid:
+            raise
+    except ApiError as error:
+        if error.status != 429:
+            raise
+        return str(error)
+    return None
