@@ -1,0 +1,1 @@
+"""The webhooks' certificate authority and serving certificate."""

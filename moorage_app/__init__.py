@@ -1,0 +1,1 @@
+"""The program: commands, server wiring and the sandbox."""

@@ -1,0 +1,3 @@
+from moorage_app.cli import main
+
+main()

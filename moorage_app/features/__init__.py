@@ -1,0 +1,1 @@
+"""One module for each feature, which plugs its parts into the server."""

@@ -1,0 +1,93 @@
+"""The flags of `moorage serve`. Each is also a MOORAGE_* variable."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from moorage_app.options import DEFAULT_NAMESPACE, Kubeconfig, Namespace
+
+_DURATION = re.compile(r"(?:(\d+)h)?(?:(\d+)m)?(?:(\d+(?:\.\d+)?)s?)?", re.ASCII)
+
+
+def seconds(text: str | float) -> float:
+    match = _DURATION.fullmatch(str(text))
+    if match is None or not str(text):
+        raise typer.BadParameter(f"{text!r} is not a duration such as 90s, 5m or 1h30m")
+    hours, minutes, rest = map(float, match.groups("0"))
+    return hours * 3600 + minutes * 60 + rest
+
+
+def duration(help_: str) -> object:
+    return Option(help=help_, parser=seconds, metavar="DURATION")
+
+
+class Switch(StrEnum):
+    AUTO = "auto"
+    ON = "on"
+    OFF = "off"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    kubeconfig: Kubeconfig = None
+    namespace: Namespace = DEFAULT_NAMESPACE
+
+    bind: Annotated[str, Option(help="Address of the webhook and metrics ports.")] = "127.0.0.1"
+    webhook_port: Annotated[int, Option(min=1, max=65535, help="Port of the webhooks.")] = 9443
+    extender_port: Annotated[int, Option(min=1, max=65535, help="Port of the extender.")] = 8888
+    metrics_port: Annotated[
+        int, Option(min=1, max=65535, help="Port of /metrics, /healthz and /readyz.")
+    ] = 8080
+    webhook_url: Annotated[
+        str | None, Option(help="Register the webhooks at this https://HOST:PORT.")
+    ] = None
+    take_over: Annotated[
+        bool, Option("--take-over", help="Let --webhook-url replace a registration by Service.")
+    ] = False
+    cert_dir: Annotated[
+        Path | None, Option(help="Serve tls.crt and tls.key from here, and make no certificates.")
+    ] = None
+    lease_duration: Annotated[float, duration("How long a silent leader keeps its Lease.")] = 15
+    watch_timeout: Annotated[float, duration("How long a watch lasts before it is renewed.")] = 60
+
+    scheduler_name: Annotated[str, Option(help="The scheduler that spot pods are given.")] = (
+        "moorage"
+    )
+    default_frequency: Annotated[
+        int, Option(min=0, max=4, help="The interruption bucket of a spot node that has none.")
+    ] = 4
+    spot_taint: Annotated[
+        list[str] | None, Option(help="Another taint for spot pods to tolerate: KEY[=VALUE].")
+    ] = None
+    autoscaler: Annotated[
+        Switch, Option(help="Also write the node rules into pods, where autoscalers see them.")
+    ] = Switch.AUTO
+    return_after: Annotated[
+        float, duration("How long a pod that fell back stays on an on-demand node.")
+    ] = 300
+    max_repairs: Annotated[int, Option(min=0, help="Most repairs at once in the cluster.")] = 3
+    repair_timeout: Annotated[
+        float, duration("How long a replacement has to be Ready before its repair is undone.")
+    ] = 300
+
+    pods_ready_timeout: Annotated[
+        float, duration("Queue a Job again if its pods are not all Ready by then. 0: never.")
+    ] = 0
+
+    capi_cluster: Annotated[
+        str, Option(help="The Cluster API cluster that NodeGroups make machines in.")
+    ] = ""
+    capi_namespace: Annotated[str, Option(help="The namespace of that cluster's objects.")] = (
+        "default"
+    )
+    capi_bootstrap_template: Annotated[
+        str, Option(help="The bootstrap template of those machines: KIND/NAME.")
+    ] = ""
+    standby_image: Annotated[str, Option(help="The image of standby pods.")] = (
+        "registry.k8s.io/pause:3.10"
+    )

@@ -1,0 +1,28 @@
+"""Terminal output in which users' text stays text: no markup, no control characters."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+# Wide enough that a table sent to a pipe or a file keeps each row on one line.
+_PIPE_WIDTH = 10_000
+
+
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def say(text: str = "", *, style: str = "", stderr: bool = False) -> None:
+    Console(stderr=stderr).print(Text(printable(text), style=style), soft_wrap=True)
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for header in headers:
+        table.add_column(Text(header), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(str(cell))) for cell in row))
+    Console(width=None if Console().is_terminal else _PIPE_WIDTH).print(table)

@@ -1,0 +1,35 @@
+"""The sockets that a feature plugs into. Each module of `features` has `wire(wiring)`."""
+
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+from aiohttp import web
+
+from moorage.apis.base import CustomKind, Resource
+from moorage.cluster.cache import Cache, Task
+from moorage.cluster.client import Client
+from moorage.controllers.context import Context
+from moorage_app.settings import Settings
+from webhooks.resources import ResourceValidator
+
+
+@dataclass(kw_only=True)
+class Wiring:
+    settings: Settings
+    cache: Cache
+    # For request handlers, on any replica. Controllers use `context.client`.
+    client: Client
+    context: Context
+    webhook_app: web.Application
+    extender_app: web.Application
+    leader_tasks: list[Task] = field(default_factory=list)
+
+    @cached_property
+    def validator(self) -> ResourceValidator:
+        return ResourceValidator(self.webhook_app)
+
+    def on_leader(self, task: Task, *, only_with: CustomKind[Resource] | None = None) -> None:
+        """Run `task` during each term as leader, and only while `only_with` is our own CRD."""
+        self.leader_tasks.append(
+            task if only_with is None else partial(self.cache.while_owned, only_with, task)
+        )

@@ -1,0 +1,60 @@
+"""Explicit JSON patches that always apply: keys are escaped and missing parents are made."""
+
+from typing import Any
+
+from moorage.apis.base import Json
+
+Path = tuple[str | int, ...]
+
+
+class Patch:
+    """Edits `document` as it goes, so that each operation builds on those before it."""
+
+    def __init__(self, document: Json) -> None:
+        self.operations: list[Json] = []
+        self._document = document
+
+    def set(self, path: Path, value: object) -> None:
+        parent, depth = self._deepest_parent(path)
+        if depth == len(path) - 1 and _child(parent, path[-1]) == value:
+            return
+        for step in reversed(path[depth + 1 :]):
+            value = {step: value}
+        operation = "replace" if isinstance(parent, list) else "add"
+        self._record(operation, path[: depth + 1], value)
+        parent[path[depth]] = _copy(value)
+
+    def append(self, path: Path, value: object) -> None:
+        parent, depth = self._deepest_parent(path)
+        items = _child(parent, path[-1]) if depth == len(path) - 1 else None
+        if isinstance(items, list):
+            self._record("add", (*path, "-"), value)
+            items.append(_copy(value))
+        else:
+            self.set(path, [value])
+
+    def _deepest_parent(self, path: Path) -> tuple[Any, int]:
+        parent: Any = self._document
+        for depth, step in enumerate(path[:-1]):
+            child = _child(parent, step)
+            if child is None:
+                return parent, depth
+            parent = child
+        return parent, len(path) - 1
+
+    def _record(self, operation: str, path: Path, value: object) -> None:
+        steps = (str(step).replace("~", "~0").replace("/", "~1") for step in path)
+        self.operations.append({"op": operation, "path": "/" + "/".join(steps), "value": value})
+
+
+def _child(parent: Any, step: str | int) -> Any:
+    return parent[step] if isinstance(parent, list) else parent.get(step)  # type: ignore[index]
+
+
+def _copy(value: object) -> object:
+    """Later edits go into the document's copy, never into an operation already recorded."""
+    if isinstance(value, dict):
+        return {key: _copy(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_copy(each) for each in value]
+    return value

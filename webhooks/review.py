@@ -1,0 +1,87 @@
+"""The AdmissionReview envelope: the one place that sets `uid` and `patchType`."""
+
+import base64
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from aiohttp import web
+from pydantic import Field
+from pydantic_core import to_json
+
+from moorage.apis.base import Json, Model
+from moorage.serving import json_route
+
+ObjectT = TypeVar("ObjectT")
+
+# An update carries two copies of an object, which the API server accepts up to 3 MiB.
+MAX_BODY_BYTES = 8 * 2**20
+
+
+class GroupVersionKind(Model):
+    group: str = ""
+    version: str = ""
+    kind: str = ""
+
+
+class UserInfo(Model):
+    username: str = ""
+    uid: str = ""
+    groups: tuple[str, ...] = ()
+    extra: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+
+
+class Request(Model, Generic[ObjectT]):
+    uid: str
+    kind: GroupVersionKind = GroupVersionKind()
+    sub_resource: str = ""
+    operation: str = "CREATE"
+    namespace: str = ""
+    name: str = ""
+    user_info: UserInfo = UserInfo()
+    dry_run: bool | None = False
+    object: ObjectT | None = None
+    old_object: ObjectT | None = None
+
+
+class Review(Model, Generic[ObjectT]):
+    request: Request[ObjectT]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Verdict:
+    refusal: str | None = None
+    patch: Sequence[Json] = ()
+    warnings: Sequence[str] = ()
+
+
+ALLOW = Verdict()
+
+
+def add_review_route(
+    app: web.Application,
+    path: str,
+    review_type: type[Review[ObjectT]],
+    decide: Callable[[Request[ObjectT], bytes], Awaitable[Verdict]],
+) -> None:
+    """`decide` also gets the raw body, for patches that must know which parents exist."""
+
+    async def answer(body: bytes) -> tuple[str, Json]:
+        request = review_type.model_validate_json(body).request
+        verdict = await decide(request, body)
+        outcome = "refused" if verdict.refusal else "patched" if verdict.patch else "allowed"
+        return outcome, _reply(request.uid, verdict)
+
+    app.router.add_post(path, json_route(answer, path))
+
+
+def _reply(uid: str, verdict: Verdict) -> Json:
+    response: dict[str, Any] = {"uid": uid, "allowed": verdict.refusal is None}
+    if verdict.refusal is not None:
+        response["status"] = {"code": 403, "reason": "Forbidden", "message": verdict.refusal}
+    elif verdict.patch:
+        response["patchType"] = "JSONPatch"
+        response["patch"] = base64.b64encode(to_json(verdict.patch)).decode()
+    if verdict.warnings:
+        response["warnings"] = verdict.warnings
+    return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
