@@ -1,0 +1,1 @@
+"""Putting Moorage into a cluster, and taking it out."""
