@@ -1,0 +1,4 @@
+# Generated from moorage/apis by `python -m moorage_app.crd_generator`. Do not edit.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: []

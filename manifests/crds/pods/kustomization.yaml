@@ -1,0 +1,6 @@
+# Generated from moorage/apis by `python -m moorage_app.crd_generator`. Do not edit.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- nodetopologies.node.k8s.appscode.com.yaml
+- resourceflavors.kueue.x-k8s.io.yaml

@@ -1,0 +1,134 @@
+# Generated from moorage/apis by `python -m moorage_app.crd_generator`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: nodetopologies.node.k8s.appscode.com
+  labels:
+    app.kubernetes.io/managed-by: moorage
+spec:
+  group: node.k8s.appscode.com
+  names:
+    kind: NodeTopology
+    listKind: NodeTopologyList
+    plural: nodetopologies
+    singular: nodetopology
+  scope: Cluster
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Status
+      type: string
+      jsonPath: .status.phase
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: Groups of nodes by size, of which each pod that asks gets the cheapest that holds
+          it.
+        required:
+        - spec
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            required:
+            - topologyKey
+            type: object
+            properties:
+              description:
+                type: string
+              nodeSelectionPolicy:
+                description: 'How a pod is sent to its group: a node selector, a toleration and a preference,
+                  or not.'
+                enum:
+                - LabelSelector
+                - Taint
+                - None
+                type: string
+                default: LabelSelector
+              topologyKey:
+                description: The node label, or taint key, that tells the groups apart.
+                type: string
+              nodeGroups:
+                description: A pod gets the cheapest group that holds its requests.
+                type: array
+                items:
+                  required:
+                  - topologyValue
+                  type: object
+                  properties:
+                    topologyValue:
+                      description: The value of topologyKey on this group's nodes.
+                      type: string
+                    allocatable:
+                      description: The size of a node, where resources.limits is not given.
+                      type: object
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                    resources:
+                      type: object
+                      description: The size of a node, and the resources of a pod that names the group
+                        and states none.
+                      properties:
+                        requests:
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                        limits:
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                    cost:
+                      required:
+                      - unit
+                      - price
+                      type: object
+                      description: What one on-demand node costs a month.
+                      nullable: true
+                      properties:
+                        unit:
+                          description: The currency, the same for every group.
+                          type: string
+                        price:
+                          description: A decimal number, such as "70.08".
+                          type: string
+              requirements:
+                description: Added to every pod as required node affinity. At most 30.
+                type: array
+                items:
+                  description: One expression of a label selector or of a node selector term.
+                  required:
+                  - key
+                  - operator
+                  type: object
+                  properties:
+                    key:
+                      type: string
+                    operator:
+                      type: string
+                    values:
+                      type: array
+                      nullable: true
+                      items:
+                        type: string
+          status:
+            type: object
+            properties:
+              phase:
+                description: Current, or Failed.
+                type: string
+              message:
+                description: Why the phase is Failed.
+                type: string
+              observedGeneration:
+                type: integer

@@ -1,0 +1,175 @@
+# Generated from moorage/apis by `python -m moorage_app.crd_generator`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: spotworkloads.golem.spot-os.io
+  labels:
+    app.kubernetes.io/managed-by: moorage
+spec:
+  group: golem.spot-os.io
+  names:
+    kind: SpotWorkload
+    listKind: SpotWorkloadList
+    plural: spotworkloads
+    singular: spotworkload
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: App
+      type: string
+      jsonPath: .spec.app
+    - name: Mode
+      type: string
+      jsonPath: .spec.mode
+    - name: Stage
+      type: string
+      jsonPath: .status.stage
+    - name: Spot
+      type: integer
+      jsonPath: .status.spot
+    - name: On-Demand
+      type: integer
+      jsonPath: .status.onDemand
+    - name: Pending
+      type: integer
+      jsonPath: .status.pending
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: Says which of an application's components may run on spot nodes, and on which.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            type: object
+            properties:
+              app:
+                description: The application's name. By default the SpotWorkload's own.
+                type: string
+              share:
+                description: When false, no node is shared with the SpotWorkload pods of another application.
+                type: boolean
+                default: true
+              mode:
+                description: Enforce also repairs running pods, NewPods leaves them be, and Observe changes
+                  nothing.
+                enum:
+                - Enforce
+                - NewPods
+                - Observe
+                type: string
+                default: Enforce
+              components:
+                description: Each key is the name of a Deployment or StatefulSet in this namespace.
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    vCPUs:
+                      description: The pod requests at least this many cores. 0 keeps the pod's own request.
+                      type: integer
+                    memory:
+                      description: The pod requests at least this many GiB. 0 keeps the pod's own request.
+                      type: integer
+                    container:
+                      description: The container whose requests are raised. By default the pod's main
+                        container.
+                      type: string
+                    network:
+                      description: Baseline bandwidth in Gbps, summed over a node's components. 0 and
+                        1 ask for nothing.
+                      type: integer
+                    behavior:
+                      description: What a spot node must do when it is interrupted.
+                      enum:
+                      - ''
+                      - terminate
+                      - stop
+                      - hibernation
+                      - hibernate
+                      type: string
+                      default: terminate
+                    frequency:
+                      description: 'Highest interruption bucket allowed on spot, 0 to 4: <5%, 5-10, 10-15,
+                        15-20, >20%.'
+                      type: integer
+                    storageType:
+                      description: 'Storage that the node must offer: ssd, nvme, hdd or the value of its
+                        storage label.'
+                      type: string
+                    affinity:
+                      description: Each pod runs on a node with a pod of each of these components.
+                      type: array
+                      items:
+                        type: string
+                    anti-affinity:
+                      description: 'Never on a node with these components. The component''s own name:
+                        one replica a node.'
+                      type: array
+                      items:
+                        type: string
+                    fallback:
+                      description: What a pod does when no allowed spot node has room.
+                      enum:
+                      - OnDemand
+                      - Wait
+                      type: string
+                      default: OnDemand
+                    minOnDemand:
+                      description: 'Replicas kept on on-demand nodes: a count, or a percentage such as
+                        20%, rounded up.'
+                      x-kubernetes-int-or-string: true
+          status:
+            type: object
+            properties:
+              components:
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    stage:
+                      enum:
+                      - pending
+                      - scheduled
+                      - deployed
+                      - evacuated
+                      type: string
+                      description: Where the component is in its lifecycle.
+                    instance-name:
+                      description: The node of the oldest replica.
+                      type: string
+              conditions:
+                type: array
+                items:
+                  required:
+                  - type
+                  - status
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                      nullable: true
+                    observedGeneration:
+                      type: integer
+                      nullable: true
