@@ -1,7 +1,9 @@
 """Every kind whose CRD Moorage installs."""
 
 from moorage.apis.base import CustomKind, Resource
+from moorage.apis.deckhouse import NODE_GROUP
 from moorage.apis.flavor import RESOURCE_FLAVOR
+from moorage.apis.infra import INFRA_SCHEDULER, MACHINE_SET_MANAGED
 from moorage.apis.spot import SPOT_WORKLOAD
 from moorage.apis.topology import NODE_TOPOLOGY
 
@@ -9,4 +11,7 @@ CUSTOM_KINDS: tuple[CustomKind[Resource], ...] = (
     SPOT_WORKLOAD,
     RESOURCE_FLAVOR,
     NODE_TOPOLOGY,
+    NODE_GROUP,
+    INFRA_SCHEDULER,
+    MACHINE_SET_MANAGED,
 )

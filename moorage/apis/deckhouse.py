@@ -4,23 +4,16 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
-from moorage.apis.base import Column, CustomKind, Documented, Int32, IntOrString, Json, Resource
+from moorage.apis.base import Column, CustomKind, Documented, Int32, IntOrString, Resource
 from moorage.apis.deckhouse_status import NodeGroupStatus
 from moorage.apis.quantity import ZERO, Quantity
 from moorage.apis.selectors import Taint
 
 
-def _keep_unknown_fields(schema: Json) -> None:
-    schema.pop("additionalProperties", None)
-    schema["x-kubernetes-preserve-unknown-fields"] = True
-
-
 class Extensible(Documented):
     """A block to which newer Deckhouse releases may have added fields, which are kept."""
 
-    model_config = ConfigDict(
-        extra="allow", validate_by_name=False, json_schema_extra=_keep_unknown_fields
-    )
+    model_config = ConfigDict(extra="allow", validate_by_name=False)
 
 
 class Containerd(Extensible):

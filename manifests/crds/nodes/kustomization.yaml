@@ -1,4 +1,7 @@
 # Generated from moorage/apis by `python -m moorage_app.crd_generator`. Do not edit.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: []
+resources:
+- infraschedulers.infrascheduler.bward.dev.yaml
+- machinesetmanageds.infrascheduler.bward.dev.yaml
+- nodegroups.deckhouse.io.yaml
