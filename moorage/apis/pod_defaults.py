@@ -1,0 +1,42 @@
+"""The kinds from which the API server fills in a pod: requests, overhead and priority."""
+
+from pydantic import Field
+
+from moorage.apis.base import Kind, Model, Resource
+from moorage.apis.quantity import ResourceList
+
+
+class Limit(Model):
+    type: str = ""
+    # The API server has already filled this from `default`, `max` and `min`.
+    default_request: ResourceList = Field(default_factory=dict)
+
+
+class LimitRangeSpec(Model):
+    limits: tuple[Limit, ...] | None = None
+
+
+class LimitRange(Resource):
+    spec: LimitRangeSpec = LimitRangeSpec()
+
+
+class Overhead(Model):
+    pod_fixed: ResourceList = Field(default_factory=dict)
+
+
+class RuntimeClass(Resource):
+    overhead: Overhead = Overhead()
+
+
+class PriorityClass(Resource):
+    value: int = 0
+    global_default: bool = False
+
+
+LIMIT_RANGE = Kind("v1", "LimitRange", "limitranges", LimitRange)
+RUNTIME_CLASS = Kind(
+    "node.k8s.io/v1", "RuntimeClass", "runtimeclasses", RuntimeClass, namespaced=False
+)
+PRIORITY_CLASS = Kind(
+    "scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", PriorityClass, namespaced=False
+)
