@@ -4,6 +4,7 @@ from moorage.apis.base import CustomKind, Resource
 from moorage.apis.deckhouse import NODE_GROUP
 from moorage.apis.flavor import RESOURCE_FLAVOR
 from moorage.apis.infra import INFRA_SCHEDULER, MACHINE_SET_MANAGED
+from moorage.apis.kueue import CLUSTER_QUEUE, LOCAL_QUEUE, WORKLOAD
 from moorage.apis.spot import SPOT_WORKLOAD
 from moorage.apis.topology import NODE_TOPOLOGY
 
@@ -11,6 +12,9 @@ CUSTOM_KINDS: tuple[CustomKind[Resource], ...] = (
     SPOT_WORKLOAD,
     RESOURCE_FLAVOR,
     NODE_TOPOLOGY,
+    CLUSTER_QUEUE,
+    LOCAL_QUEUE,
+    WORKLOAD,
     NODE_GROUP,
     INFRA_SCHEDULER,
     MACHINE_SET_MANAGED,

@@ -1,4 +1,7 @@
 # Generated from moorage/apis by `python -m moorage_app.crd_generator`. Do not edit.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: []
+resources:
+- clusterqueues.kueue.x-k8s.io.yaml
+- localqueues.kueue.x-k8s.io.yaml
+- workloads.kueue.x-k8s.io.yaml

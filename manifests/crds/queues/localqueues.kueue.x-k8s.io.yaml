@@ -1,0 +1,62 @@
+# Generated from moorage/apis by `python -m moorage_app.crd_generator`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: localqueues.kueue.x-k8s.io
+  labels:
+    app.kubernetes.io/managed-by: moorage
+spec:
+  group: kueue.x-k8s.io
+  names:
+    kind: LocalQueue
+    listKind: LocalQueueList
+    plural: localqueues
+    singular: localqueue
+    shortNames:
+    - queue
+    - queues
+    - lq
+  scope: Namespaced
+  versions:
+  - name: v1alpha2
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: ClusterQueue
+      type: string
+      jsonPath: .spec.clusterQueue
+    - name: Pending
+      type: integer
+      jsonPath: .status.pendingWorkloads
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: A namespace's way into a ClusterQueue.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            type: object
+            properties:
+              clusterQueue:
+                description: The ClusterQueue whose quota is used. Required and immutable.
+                type: string
+          status:
+            type: object
+            properties:
+              pendingWorkloads:
+                format: int32
+                maximum: 2147483647
+                minimum: -2147483648
+                type: integer
+                description: Workloads that wait in this queue.
+                nullable: true

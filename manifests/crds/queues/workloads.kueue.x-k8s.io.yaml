@@ -1,0 +1,151 @@
+# Generated from moorage/apis by `python -m moorage_app.crd_generator`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: workloads.kueue.x-k8s.io
+  labels:
+    app.kubernetes.io/managed-by: moorage
+spec:
+  group: kueue.x-k8s.io
+  names:
+    kind: Workload
+    listKind: WorkloadList
+    plural: workloads
+    singular: workload
+    shortNames:
+    - wl
+  scope: Namespaced
+  versions:
+  - name: v1alpha2
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Queue
+      type: string
+      jsonPath: .spec.queueName
+    - name: Priority
+      type: integer
+      jsonPath: .spec.priority
+    - name: Status
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Admitted")].reason
+    - name: Admitted By
+      type: string
+      jsonPath: .spec.admission.clusterQueue
+    - name: Finished
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Finished")].reason
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Admitted")].message
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: Pods that wait for quota together.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            type: object
+            properties:
+              podSets:
+                description: 1 to 8 sets of alike pods, admitted all together or not at all. Immutable.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      description: What a pod's label moorage.dev/pod-set names.
+                      type: string
+                      default: main
+                    spec:
+                      description: A pod spec, read for its requests, node selector, required affinity
+                        and tolerations.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    count:
+                      description: How many such pods run at once. At least 1.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
+                      type: integer
+              queueName:
+                description: A LocalQueue of this namespace. Fixed while the Workload is admitted.
+                type: string
+              admission:
+                type: object
+                description: Can be set or cleared, not edited. Setting it takes the verb admit on the
+                  ClusterQueue.
+                nullable: true
+                properties:
+                  clusterQueue:
+                    description: The ClusterQueue whose quota is held.
+                    type: string
+                  podSetFlavors:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          description: The name of a pod set.
+                          type: string
+                          default: main
+                        flavors:
+                          description: The flavor given for each resource.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        podRequests:
+                          type: object
+                          description: What one pod was counted as, where a LimitRange or a RuntimeClass
+                            added to its spec.
+                          nullable: true
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+              priorityClassName:
+                description: The PriorityClass that fills in a missing priority.
+                type: string
+              priority:
+                format: int32
+                maximum: 2147483647
+                minimum: -2147483648
+                type: integer
+                description: Higher goes first within a ClusterQueue.
+                nullable: true
+          status:
+            type: object
+            properties:
+              conditions:
+                description: Admitted says what a waiting Workload lacks. Finished gives the quota back.
+                type: array
+                items:
+                  required:
+                  - type
+                  - status
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                      nullable: true
+                    observedGeneration:
+                      type: integer
+                      nullable: true
