@@ -47,7 +47,7 @@ class Informer(Store[T]):
         self.running = False
         self.listed = asyncio.Event()
         self._client = client
-        self._feed = feed
+        self.feed = feed
         self._condense = condense
         self._watch_seconds = watch_seconds
         self._version = 0
@@ -127,7 +127,7 @@ class Informer(Store[T]):
         self._ahead.clear()
         present: set[Key] = set()
         version = 0
-        async for version, items in self._feed.pages(self._client):
+        async for version, items in self.feed.pages(self._client):
             for item in items:
                 key, _ = _identify(item)
                 present.add(key)
@@ -142,7 +142,7 @@ class Informer(Store[T]):
     async def _watch(self) -> bool:
         """Whether the watch was sound: it brought something, or lasted about as long as asked."""
         started = time.monotonic()
-        async for event in self._feed.events(self._client, self._version, self._watch_seconds):
+        async for event in self.feed.events(self._client, self._version, self._watch_seconds):
             key, self._version = _identify(event.object)
             self._last_heard = time.monotonic()
             if event.type == "BOOKMARK" or self._version < self._ahead.get(key, 0):

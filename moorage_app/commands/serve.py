@@ -1,0 +1,32 @@
+"""`moorage serve`."""
+
+import inspect
+from typing import Any
+
+import typer
+
+from moorage.errors import MoorageError
+from moorage_app.settings import Settings
+
+
+def register(app: typer.Typer) -> None:
+    # Typer reads a command's flags from its signature, which here is that of Settings.
+    serve.__signature__ = inspect.signature(Settings)  # type: ignore[attr-defined]
+    app.command(context_settings={"auto_envvar_prefix": "MOORAGE"})(serve)
+
+
+def serve(**flags: Any) -> None:
+    """Run the webhooks, the scheduler extender and, on the leader, the controllers."""
+    settings = Settings(**flags)
+    if bool(settings.extender_bind) != bool(settings.extender_cert_dir):
+        raise MoorageError(
+            "--extender-bind and --extender-cert-dir go together:"
+            " off loopback, the extender answers only to a client certificate"
+        )
+
+    import uvloop
+
+    from moorage_app.server import logs, replica
+
+    logs.start_logging(settings.log_level, settings.log_format)
+    uvloop.run(replica.serve(settings))

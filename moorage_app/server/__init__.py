@@ -1,0 +1,1 @@
+"""The running server: its ports, its certificates, its health and its life cycle."""

@@ -1,0 +1,51 @@
+"""Listening, and stopping without losing a request."""
+
+import asyncio
+import os
+import ssl
+
+from aiohttp import web
+
+from moorage.errors import MoorageError
+
+# Go closes an idle connection at 90 s. Were we to close first, a request on its way would be lost.
+KEEP_ALIVE_SECONDS = 120
+# The longest that the API server waits for any of our webhooks.
+_DRAIN_SECONDS = 10
+# A burst of pods makes the API server open a connection for each at once.
+_BACKLOG = 1024
+
+
+class Ports:
+    def __init__(self) -> None:
+        self.stopping = False
+        self._runners: dict[web.Application, web.AppRunner] = {}
+
+    async def listen(
+        self, app: web.Application, host: str, port: int, flag: str, tls: ssl.SSLContext | None = None
+    ) -> None:
+        if app not in self._runners:
+            app.on_response_prepare.append(self._send_caller_elsewhere)
+            self._runners[app] = web.AppRunner(
+                app,
+                access_log=None,
+                keepalive_timeout=KEEP_ALIVE_SECONDS,
+                shutdown_timeout=_DRAIN_SECONDS,
+            )
+            await self._runners[app].setup()
+        site = web.TCPSite(self._runners[app], host, port, ssl_context=tls, backlog=_BACKLOG)
+        try:
+            await site.start()
+        except OSError as error:
+            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror or error
+            raise MoorageError(f"cannot listen on {host}:{port} ({flag}): {cause}") from error
+
+    async def drain(self) -> None:
+        """Take no more connections, and finish the requests that have begun."""
+        await asyncio.gather(*(runner.cleanup() for runner in self._runners.values()))
+
+    async def _send_caller_elsewhere(self, _: web.Request, response: web.StreamResponse) -> None:
+        # A connection outlives our place in the Service, unless we ask the caller to close it.
+        if self.stopping:
+            response.force_close()
+            response.headers["Connection"] = "close"
