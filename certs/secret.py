@@ -51,14 +51,18 @@ class SecretCertificates:
             in_use=self._material,
             hosts=hosts,
             now=datetime.now(UTC),
-            settled=settled and self._material is not None and self._is_stored(self._material, data),
+            settled=settled
+            and self._material is not None
+            and self._is_stored(self._material, data),
         )
         if not self._is_stored(material, data):
             await self._store(secret, material)
         if material != self._material:
             self.identity.load(to_pem([material.leaf.certificate]), material.leaf.key_pem)
             self._material, self._published_at = material, None
-            log.info("serving a certificate valid until %s", self.identity.chain[0].not_valid_after_utc)
+            log.info(
+                "serving a certificate valid until %s", self.identity.chain[0].not_valid_after_utc
+            )
         if material.rotating:
             return max(self._seconds_until_settled(registered), 0.1)
         return _EXPIRY_CHECK_SECONDS

@@ -1,6 +1,7 @@
 """The flags of `moorage serve`. Each is also a MOORAGE_* variable."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Annotated
 
 import typer
 from typer import Option
+from yarl import URL
 
 from moorage_app.options import DEFAULT_NAMESPACE, Kubeconfig, Namespace
 
@@ -26,6 +28,40 @@ def duration(help_: str) -> object:
     return Option(help=help_, parser=seconds, metavar="DURATION")
 
 
+def https_origin(text: str) -> str:
+    with suppress(ValueError):
+        url = URL(text)
+        if url.scheme == "https" and url.host and url.raw_path_qs == "/" and not url.user:
+            return str(url.origin())
+    raise typer.BadParameter(f"{text!r} is not of the form https://HOST:PORT")
+
+
+def _positive_seconds(text: str | float) -> float:
+    if seconds(text) < 1:
+        raise typer.BadParameter("must be at least 1s")
+    return seconds(text)
+
+
+def period(help_: str) -> object:
+    return Option(help=help_, parser=_positive_seconds, metavar="DURATION")
+
+
+def port(help_: str) -> object:
+    return Option(help=help_, min=1, max=65535, metavar="PORT")
+
+
+class LogFormat(StrEnum):
+    JSON = "json"
+    TEXT = "text"
+
+
+class LogLevel(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
 class Switch(StrEnum):
     AUTO = "auto"
     ON = "on"
@@ -33,18 +69,28 @@ class Switch(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class ProcessSettings:
+    """How one replica runs. None of these changes a decision."""
+
     kubeconfig: Kubeconfig = None
     namespace: Namespace = DEFAULT_NAMESPACE
 
     bind: Annotated[str, Option(help="Address of the webhook and metrics ports.")] = "127.0.0.1"
-    webhook_port: Annotated[int, Option(min=1, max=65535, help="Port of the webhooks.")] = 9443
-    extender_port: Annotated[int, Option(min=1, max=65535, help="Port of the extender.")] = 8888
-    metrics_port: Annotated[
-        int, Option(min=1, max=65535, help="Port of /metrics, /healthz and /readyz.")
-    ] = 8080
+    webhook_port: Annotated[int, port("Port of the webhooks.")] = 9443
+    extender_port: Annotated[int, port("Port of the extender, on 127.0.0.1.")] = 8888
+    metrics_port: Annotated[int, port("Port of /metrics, /healthz and /readyz.")] = 8080
+    extender_bind: Annotated[
+        str | None, Option(help="Also serve the extender on this address, with mutual TLS.")
+    ] = None
+    extender_tls_port: Annotated[int, port("Port of the extender on --extender-bind.")] = 8443
+    extender_cert_dir: Annotated[
+        Path | None, Option(help="Its tls.crt and tls.key, and its clients' ca.crt.")
+    ] = None
     webhook_url: Annotated[
-        str | None, Option(help="Register the webhooks at this https://HOST:PORT.")
+        str | None,
+        Option(
+            help="Register the webhooks at https://HOST:PORT.", parser=https_origin, metavar="URL"
+        ),
     ] = None
     take_over: Annotated[
         bool, Option("--take-over", help="Let --webhook-url replace a registration by Service.")
@@ -52,8 +98,17 @@ class Settings:
     cert_dir: Annotated[
         Path | None, Option(help="Serve tls.crt and tls.key from here, and make no certificates.")
     ] = None
-    lease_duration: Annotated[float, duration("How long a silent leader keeps its Lease.")] = 15
-    watch_timeout: Annotated[float, duration("How long a watch lasts before it is renewed.")] = 60
+    cert_overlap: Annotated[float, period("How long each step of a CA rotation lasts.")] = 120
+    lease_duration: Annotated[float, period("How long a silent leader keeps its Lease.")] = 15
+    watch_timeout: Annotated[float, period("How long a watch lasts before it is renewed.")] = 60
+    shutdown_delay: Annotated[float, duration("How long to go on serving after SIGTERM.")] = 5
+    log_level: Annotated[LogLevel, Option(help="The least that is logged.")] = LogLevel.INFO
+    log_format: Annotated[LogFormat, Option(help="The form of a log line.")] = LogFormat.JSON
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(ProcessSettings):
+    """Adds what Moorage decides by, which the leader publishes."""
 
     scheduler_name: Annotated[str, Option(help="The scheduler that spot pods are given.")] = (
         "moorage"

@@ -2,6 +2,7 @@
 
 import base64
 import logging
+import math
 from collections.abc import Callable, Sequence
 
 from yarl import URL
@@ -10,7 +11,7 @@ from moorage.apis.admission import CONFIGURATION_KEY, MUTATING, VALIDATING, Webh
 from moorage.apis.base import Json
 from moorage.apis.custom_kinds import CUSTOM_KINDS
 from moorage.cluster.cache import Cache
-from moorage.cluster.client import Client
+from moorage.cluster.client import AnyKind, Client
 from moorage.cluster.informer import Informer
 from moorage.errors import MoorageError
 from webhooks.hooks.render import SERVICE_NAME, configurations, keep_narrowing
@@ -32,7 +33,8 @@ class Registration:
         self._client = client
         self._cache = cache
         self._url = url
-        self._unclaimed = {MUTATING, VALIDATING} if url else set()
+        # The version of each configuration from which on it has pointed at `url`.
+        self._claims: dict[AnyKind, int] = {}
 
     @property
     def webhooks(self) -> list[Json]:
@@ -40,9 +42,12 @@ class Registration:
 
     @property
     def pending(self) -> bool:
-        """Whether the registration by URL is yet to be seen in the cluster."""
-        absent = any(CONFIGURATION_KEY not in informer for informer in self.informers)
-        return bool(self._unclaimed) or (bool(self._url) and absent)
+        """Whether our watch, and so perhaps the API server's, has yet to show `url` registered."""
+        return bool(self._url) and any(
+            CONFIGURATION_KEY not in each
+            or int(each[CONFIGURATION_KEY].resource_version) < self._claims.get(each.kind, math.inf)
+            for each in self.informers
+        )
 
     @property
     def ca_bundles(self) -> set[bytes]:
@@ -66,40 +71,36 @@ class Registration:
                 )
 
     async def ensure(self, bundle_for: BundleFor) -> None:
+        ours = [kind for kind in CUSTOM_KINDS if self._cache.owns(kind)]
         for position, informer in enumerate(self.informers):
-            registered = _registered(informer)
-            url = self._url_for(informer)
-            if not url:
-                wanted = _with_bundles(registered, registered, bundle_for)
-                await self._update(informer, wanted)
-                continue
-            ours = [kind for kind in CUSTOM_KINDS if self._cache.owns(kind)]
-            whole = configurations(ours, namespace=self._cache.namespace, url=url)[position]
-            narrowed = keep_narrowing(whole["webhooks"], registered)
-            wanted = _with_bundles(narrowed, registered, bundle_for)
-            if CONFIGURATION_KEY not in informer:
-                await self._client.create(informer.kind, whole | {"webhooks": wanted})
-                log.info("registered the %s at %s", informer.kind.name, url)
-            elif not await self._update(informer, wanted):
-                # Only now has the watch shown it, so the API server has about heard of it too.
-                self._unclaimed.discard(informer.kind)
+            wanted = registered = _registered(informer)
+            whole: Json = {}
+            if url := self._url_for(informer):
+                whole = configurations(ours, namespace=self._cache.namespace, url=url)[position]
+                wanted = keep_narrowing(whole["webhooks"], registered)
+            wanted = _with_bundles(wanted, registered, bundle_for)
+            if wanted != list(registered) or (url and CONFIGURATION_KEY not in informer):
+                stored = await self._write(informer, whole, wanted)
+                log.info("wrote the %s %s", informer.kind.name, CONFIGURATION_KEY)
+                self._claims.setdefault(informer.kind, int(stored["metadata"]["resourceVersion"]))
+            self._claims.setdefault(informer.kind, 0)
 
     def _url_for(self, informer: Informer[WebhookConfiguration]) -> str:
         """Where its webhooks should point. Empty where that is not this replica's business."""
-        if not self._url or informer.kind in self._unclaimed or not self.webhooks:
+        if not self._url or informer.kind not in self._claims or not self.webhooks:
             return self._url
         registered_url = (_registered(informer) or self.webhooks)[0]["clientConfig"].get("url")
         return str(URL(registered_url).origin()) if registered_url else ""
 
-    async def _update(self, informer: Informer[WebhookConfiguration], wanted: list[Json]) -> bool:
-        if wanted == list(_registered(informer)):
-            return False
+    async def _write(
+        self, informer: Informer[WebhookConfiguration], whole: Json, webhooks: list[Json]
+    ) -> Json:
+        if CONFIGURATION_KEY not in informer:
+            return await self._client.create(informer.kind, whole | {"webhooks": webhooks})
         version = informer[CONFIGURATION_KEY].resource_version
-        stored = await self._client.merge_patch(
-            informer.kind, CONFIGURATION_KEY, {"webhooks": wanted}, if_version=version
+        return await self._client.merge_patch(
+            informer.kind, CONFIGURATION_KEY, {"webhooks": webhooks}, if_version=version
         )
-        log.info("updated the %s", informer.kind.name)
-        return bool(stored["metadata"]["resourceVersion"] != version)
 
 
 def _registered(informer: Informer[WebhookConfiguration]) -> Sequence[Json]:

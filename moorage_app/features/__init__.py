@@ -1,1 +1,7 @@
 """One module for each feature, which plugs its parts into the server."""
+
+from collections.abc import Callable
+
+from moorage_app.wiring import Wiring
+
+FEATURES: tuple[Callable[[Wiring], None], ...] = ()

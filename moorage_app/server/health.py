@@ -45,7 +45,9 @@ def fingerprint(key: Key, version: str) -> int:
 
 
 async def _summary(informer: Informer[Any]) -> Json:
-    invalid = {key: each.raw["metadata"]["resourceVersion"] for key, each in informer.invalid.items()}
+    invalid = {
+        key: each.raw["metadata"]["resourceVersion"] for key, each in informer.invalid.items()
+    }
     objects, digest = len(invalid), 0
     for key, version in invalid.items():
         digest ^= fingerprint(key, version)

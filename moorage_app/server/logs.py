@@ -52,4 +52,6 @@ def _trace(error: BaseException) -> str:
         cause = str(error)
     earlier = error.exceptions if isinstance(error, BaseExceptionGroup) else (error.__cause__,)
     frames = "".join(traceback.format_tb(error.__traceback__))
-    return "\n".join([*map(_trace, filter(None, earlier)), f"{frames}{type(error).__name__}: {cause}"])
+    return "\n".join(
+        [*map(_trace, filter(None, earlier)), f"{frames}{type(error).__name__}: {cause}"]
+    )

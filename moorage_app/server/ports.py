@@ -22,7 +22,12 @@ class Ports:
         self._runners: dict[web.Application, web.AppRunner] = {}
 
     async def listen(
-        self, app: web.Application, host: str, port: int, flag: str, tls: ssl.SSLContext | None = None
+        self,
+        app: web.Application,
+        host: str,
+        port: int,
+        flag: str,
+        tls: ssl.SSLContext | None = None,
     ) -> None:
         if app not in self._runners:
             app.on_response_prepare.append(self._send_caller_elsewhere)
@@ -37,7 +42,8 @@ class Ports:
         try:
             await site.start()
         except OSError as error:
-            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror or error
+            # A name that does not resolve has a negative number, which `os` does not know.
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
             raise MoorageError(f"cannot listen on {host}:{port} ({flag}): {cause}") from error
 
     async def drain(self) -> None:

@@ -54,7 +54,10 @@ class Replica:
         self._settings = settings
         self._recorder = Recorder(client)
         self._cache = Cache(
-            client, settings.namespace, recorder=self._recorder, watch_seconds=settings.watch_timeout
+            client,
+            settings.namespace,
+            recorder=self._recorder,
+            watch_seconds=settings.watch_timeout,
         )
         identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
         self._election = Election(
@@ -116,7 +119,10 @@ class Replica:
         await listen(extender, "127.0.0.1", settings.extender_port, "--extender-port")
         if settings.extender_bind and settings.extender_cert_dir:
             folder = FolderCertificates(settings.extender_cert_dir, verifies_clients=True)
-            address, tls = (settings.extender_bind, settings.extender_tls_port), folder.identity.context
+            address, tls = (
+                (settings.extender_bind, settings.extender_tls_port),
+                folder.identity.context,
+            )
             await listen(extender, *address, "--extender-tls-port", tls)
             self._supervisor.start("extender certificates", folder.follow)
         health = health_app(self._cache, self.obstacle)
