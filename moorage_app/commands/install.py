@@ -1,33 +1,101 @@
 """`moorage install`."""
 
 import asyncio
-from typing import Annotated
+import re
+from typing import Annotated, get_args
 
 import typer
+from typer import Option
 
+from moorage.apis.base import Feature
+from moorage.rules.validation import is_dns_label
 from moorage_app.options import DEFAULT_NAMESPACE, Kubeconfig, Namespace
-from moorage_app.terminal import say
+
+_FEATURES: tuple[Feature, ...] = get_args(Feature)
+_IMAGE = re.compile(r"[A-Za-z0-9][-\w./:@]*", re.ASCII)
+
+
+def _listed(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def _features(text: str) -> list[Feature]:
+    names = _listed(text.lower())
+    for name in names or [text]:
+        if name not in _FEATURES:
+            message = f"{name!r} is not one of {', '.join(_FEATURES)}"
+            raise typer.BadParameter(message, param_hint="--features")
+    return [feature for feature in _FEATURES if feature in names]
+
+
+def _namespaces(text: str | None) -> str | None:
+    for name in () if text is None else _listed(text) or [text]:
+        if not is_dns_label(name):
+            raise typer.BadParameter(f"{name!r} is not a namespace's name")
+    return text
+
+
+def _image(reference: str | None) -> str | None:
+    if reference is not None and not _IMAGE.fullmatch(reference):
+        raise typer.BadParameter(f"{reference!r} is not an image reference")
+    return reference
 
 
 def register(app: typer.Typer) -> None:
     @app.command()
     def install(
+        features: Annotated[str, Option(help="Which to install.")] = ",".join(_FEATURES),
+        image: Annotated[
+            str | None,
+            Option(help="Moorage's image. By default the installed one.", callback=_image),
+        ] = None,
+        scheduler_image: Annotated[
+            str | None,
+            Option(
+                help="A mirror of kube-scheduler. Without a tag it gets the cluster's version.",
+                callback=_image,
+            ),
+        ] = None,
+        only_namespaces: Annotated[
+            str | None,
+            Option(help="Mutate pods and Jobs in these namespaces alone.", callback=_namespaces),
+        ] = None,
+        all_namespaces: Annotated[
+            bool, Option("--all-namespaces", help="Undo an earlier --only-namespaces.")
+        ] = False,
         crds_only: Annotated[
-            bool, typer.Option("--crds-only", help="Apply only the namespace and the CRDs.")
-        ],
+            bool, Option("--crds-only", help="Apply only the namespace and the CRDs.")
+        ] = False,
+        dry_run: Annotated[
+            bool, Option("--dry-run", help="Print the objects as YAML, and change nothing.")
+        ] = False,
         kubeconfig: Kubeconfig = None,
         namespace: Namespace = DEFAULT_NAMESPACE,
     ) -> None:
         """Install Moorage in a cluster, or upgrade it."""
         from moorage.cluster.client import connect
-        from moorage_app.install.crds import install_crds
+        from moorage_app.install import run
+        from moorage_app.install.render import Values
 
-        async def run() -> None:
+        wanted = _features(features)
+        if only_namespaces and all_namespaces:
+            raise typer.BadParameter("give --only-namespaces or --all-namespaces, not both")
+        values = Values(
+            namespace=namespace,
+            image=image or "",
+            scheduler_image=scheduler_image or "",
+            only_namespaces=tuple(_listed(only_namespaces or "")),
+        )
+
+        async def main() -> None:
             async with connect(kubeconfig) as client:
-                selection = await install_crds(client, namespace)
-            for crd in selection.crds:
-                say(f"customresourcedefinition/{crd['metadata']['name']} applied")
-            for note in selection.notes:
-                say(note, stderr=True)
+                await run.install(
+                    client,
+                    wanted,
+                    values,
+                    all_namespaces=all_namespaces,
+                    crds_only=crds_only,
+                    dry_run=dry_run,
+                )
 
-        asyncio.run(run())
+        asyncio.run(main())

@@ -1,4 +1,4 @@
-"""The namespace and the CRDs. A CRD that is someone else's is never written."""
+"""Which features and CRDs go into a cluster. A CRD that is someone else's is never written."""
 
 import asyncio
 import time
@@ -7,12 +7,14 @@ from typing import NamedTuple, get_args
 
 from moorage.apis.base import Feature, Json, Key, key_of
 from moorage.apis.core import NAMESPACE
+from moorage.apis.custom_kinds import CUSTOM_KINDS
 from moorage.apis.extensions import CRD, Crd
 from moorage.apis.flavor import RESOURCE_FLAVOR
 from moorage.apis.labels import MANAGED_BY, MANAGER
 from moorage.cluster.client import Client
 from moorage.cluster.errors import NotFound
 from moorage.errors import MoorageError
+from moorage_app.install import kustomize
 from moorage_app.manifests import MANIFESTS, read_objects
 
 FEATURES: tuple[Feature, ...] = get_args(Feature)
@@ -21,35 +23,41 @@ _POLL_SECONDS = 0.1
 
 
 class Selection(NamedTuple):
-    """What an install puts in, and a sentence for each thing that it leaves out."""
+    """What an install puts in, and a sentence for each way that differs from what was asked."""
 
     features: tuple[Feature, ...]
     crds: tuple[Json, ...]
     notes: tuple[str, ...]
 
 
-def shipped_crds(feature: Feature) -> list[Json]:
-    files = sorted((MANIFESTS / "crds" / feature).glob("*.yaml"))
-    return [each for file in files for each in read_objects(file) if each["kind"] == CRD.name]
-
-
-def select(wanted: Collection[Feature], foreign: Collection[str]) -> Selection:
-    """`foreign` names the CRDs that are someone else's."""
+def select(wanted: Collection[Feature], stored: Collection[Crd] = ()) -> Selection:
+    ours = {crd.name for crd in stored if crd.ours and not crd.terminating}
+    foreign = {crd.name for crd in stored if not crd.ours}
     features: list[Feature] = []
-    crds: list[Json] = []
+    names: list[tuple[Feature, str]] = []
     notes: list[str] = []
-    for feature in (each for each in FEATURES if each in wanted):
-        shipped = {key_of(crd).name: crd for crd in shipped_crds(feature)}
-        needed = [*shipped, RESOURCE_FLAVOR.crd_name] if feature == "queues" else shipped
+    for feature in FEATURES:
+        own = [kind.crd_name for kind in CUSTOM_KINDS if kind.feature == feature]
+        needed = [*own, RESOURCE_FLAVOR.crd_name] if feature == "queues" else own
         taken = [name for name in needed if name in foreign]
+        # The server runs the controller of every CRD of ours, so their roles must be there.
+        present = not ours.isdisjoint(own)
+        if feature not in wanted:
+            if present:
+                notes.append(f"kept the feature {feature}, as its CRDs are installed")
+            elif feature == "pods" and "queues" in wanted:
+                notes.append("added the feature pods, whose ResourceFlavor the queues need")
+            else:
+                continue
         # The kinds of `pods` stand alone, so beside a current Kueue the topologies still work.
-        if taken and feature != "pods":
+        if taken and feature != "pods" and not present:
             notes.append(f"left out the feature {feature}: {_not_ours(taken)}")
             continue
         if taken:
             notes.append(f"left out a part of the feature {feature}: {_not_ours(taken)}")
         features.append(feature)
-        crds += (crd for name, crd in shipped.items() if name not in taken)
+        names += ((feature, name) for name in own if name not in taken)
+    crds = [read_objects(MANIFESTS / "crds" / folder / f"{name}.yaml")[0] for folder, name in names]
     return Selection(tuple(features), tuple(crds), tuple(notes))
 
 
@@ -59,34 +67,33 @@ def _not_ours(names: Sequence[str]) -> str:
 
 async def stored_crds(client: Client) -> list[Crd]:
     """The cluster's CRDs that have the name of one of ours, whoever installed them."""
-    keys = [key_of(crd) for feature in FEATURES for crd in shipped_crds(feature)]
-    found = [await client.get(CRD, key) for key in keys]
+    found = [await client.get(CRD, Key("", kind.crd_name)) for kind in CUSTOM_KINDS]
     return [Crd.model_validate(each) for each in found if each is not None]
-
-
-async def select_for(client: Client, wanted: Collection[Feature]) -> Selection:
-    return select(wanted, {crd.name for crd in await stored_crds(client) if not crd.ours})
 
 
 async def install_crds(
     client: Client, namespace: str, wanted: Collection[Feature] = FEATURES
 ) -> Selection:
-    """Returns once the kinds are served. A namespace that exists is left as it is."""
-    selection = await select_for(client, wanted)
+    """The namespace, unless it exists, and the CRDs. Returns once those are served."""
+    selection = select(wanted, await stored_crds(client))
     if await client.get(NAMESPACE, Key("", namespace)) is None:
-        manifest = NAMESPACE.stub(Key("", namespace))
-        manifest["metadata"]["labels"] = {MANAGED_BY: MANAGER}
+        manifest = next(each for each in kustomize.build(()) if each["kind"] == NAMESPACE.name)
+        manifest["metadata"]["name"] = namespace
         await client.apply(NAMESPACE, manifest)
     for crd in selection.crds:
         await client.apply(CRD, crd)
+    await until_served(client, selection.crds)
+    return selection
+
+
+async def until_served(client: Client, crds: Sequence[Json]) -> None:
     deadline = time.monotonic() + _SERVED_WITHIN_SECONDS
-    for crd in selection.crds:
+    for crd in crds:
         while not await _is_served(client, crd):
             if time.monotonic() > deadline:
                 name = key_of(crd).name
                 raise MoorageError(f"{name} is not served yet; see `kubectl describe crd {name}`")
             await asyncio.sleep(_POLL_SECONDS)
-    return selection
 
 
 async def _is_served(client: Client, crd: Json) -> bool:

@@ -1,0 +1,62 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: moorage-queues
+  labels:
+    app.kubernetes.io/name: moorage
+    app.kubernetes.io/managed-by: moorage
+rules:
+- apiGroups: [kueue.x-k8s.io]
+  resources: [workloads]
+  verbs: [create, update, patch, delete]
+# For their finalizer.
+- apiGroups: [kueue.x-k8s.io]
+  resources: [clusterqueues, resourceflavors]
+  verbs: [patch]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [clusterqueues]
+  verbs: [admit]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [clusterqueues/status, localqueues/status, workloads/status]
+  verbs: [patch]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, list, watch, patch]
+# What a Workload's requests and priority are filled from.
+- apiGroups: [""]
+  resources: [limitranges]
+  verbs: [list, watch]
+- apiGroups: [node.k8s.io]
+  resources: [runtimeclasses]
+  verbs: [get, list, watch]
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: [get, list, watch]
+# To ask whether a user may admit.
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: moorage-queues
+  labels:
+    app.kubernetes.io/name: moorage
+    app.kubernetes.io/managed-by: moorage
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: moorage-queues}
+subjects:
+- {kind: ServiceAccount, name: moorage, namespace: moorage-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: moorage-queues-view
+  labels:
+    app.kubernetes.io/name: moorage
+    app.kubernetes.io/managed-by: moorage
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [kueue.x-k8s.io]
+  resources: [clusterqueues, localqueues, workloads]
+  verbs: [get, list, watch]

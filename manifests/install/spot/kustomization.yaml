@@ -1,0 +1,8 @@
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+- ../../crds/spot
+- rbac.yaml
+patches:
+- path: validating-webhooks.yaml
+  target: {kind: ValidatingWebhookConfiguration, name: moorage}

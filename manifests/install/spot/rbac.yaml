@@ -1,0 +1,71 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: moorage-spot
+  labels:
+    app.kubernetes.io/name: moorage
+    app.kubernetes.io/managed-by: moorage
+rules:
+- apiGroups: [golem.spot-os.io]
+  resources: [spotworkloads/status]
+  verbs: [patch]
+# To wake a refused pod, set its deletion cost, and release it from its ReplicaSet.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+# Only ever as a dry run, to see that a replacement would be mutated.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [create]
+# An annotation ends their back-off.
+- apiGroups: [apps]
+  resources: [replicasets, statefulsets]
+  verbs: [patch]
+# Karpenter announces an interruption in an event.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [cluster-autoscaler-status]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: moorage-spot
+  labels:
+    app.kubernetes.io/name: moorage
+    app.kubernetes.io/managed-by: moorage
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: moorage-spot}
+subjects:
+- {kind: ServiceAccount, name: moorage, namespace: moorage-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: moorage-spot-view
+  labels:
+    app.kubernetes.io/name: moorage
+    app.kubernetes.io/managed-by: moorage
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [golem.spot-os.io]
+  resources: [spotworkloads]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: moorage-spot-edit
+  labels:
+    app.kubernetes.io/name: moorage
+    app.kubernetes.io/managed-by: moorage
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+- apiGroups: [golem.spot-os.io]
+  resources: [spotworkloads]
+  verbs: [create, update, patch, delete, deletecollection]

@@ -1,0 +1,46 @@
+"""`moorage pause` and `moorage resume`: the emergency stop."""
+
+import asyncio
+from pathlib import Path
+
+import typer
+
+from moorage_app.options import DEFAULT_NAMESPACE, Kubeconfig, Namespace
+from moorage_app.terminal import say
+
+
+async def _set_paused(kubeconfig: Path | None, namespace: str, *, paused: bool) -> bool:
+    """Whether that was a change."""
+    from moorage.apis.base import Key
+    from moorage.apis.core import CONFIG_MAP
+    from moorage.cluster.cache import PAUSE_CONFIG_MAP
+    from moorage.cluster.client import connect
+    from moorage.cluster.errors import Conflict
+    from moorage_app.install.existing import check_namespace
+
+    key = Key(namespace, PAUSE_CONFIG_MAP)
+    async with connect(kubeconfig) as client:
+        await check_namespace(client, namespace)
+        if not paused:
+            return await client.delete(CONFIG_MAP, key)
+        try:
+            await client.create(CONFIG_MAP, CONFIG_MAP.stub(key))
+        except Conflict:
+            return False
+        return True
+
+
+def register(app: typer.Typer) -> None:
+    @app.command()
+    def pause(kubeconfig: Kubeconfig = None, namespace: Namespace = DEFAULT_NAMESPACE) -> None:
+        """Stop spot placement, evictions and drains at once, until `moorage resume`."""
+        changed = asyncio.run(_set_paused(kubeconfig, namespace, paused=True))
+        say("Moorage is paused." if changed else "Moorage was paused already.")
+        say("It steers no pod to spot, evacuates no interrupted node, and drains nothing.")
+        say("Flavors, topologies and queues still work. To undo: moorage resume")
+
+    @app.command()
+    def resume(kubeconfig: Kubeconfig = None, namespace: Namespace = DEFAULT_NAMESPACE) -> None:
+        """Undo `moorage pause`."""
+        changed = asyncio.run(_set_paused(kubeconfig, namespace, paused=False))
+        say("Moorage has resumed." if changed else "Moorage was not paused.")

@@ -1,0 +1,78 @@
+"""Writes the manifests to a cluster. Safe to repeat, which is how Moorage is upgraded."""
+
+from collections.abc import AsyncIterator, Sequence
+
+from moorage.apis.base import Json, key_of
+from moorage.apis.core import NAMESPACE
+from moorage.apis.extensions import CRD
+from moorage.cluster.client import Client
+from moorage.cluster.errors import Conflict
+from moorage_app.install.crds import FEATURES, select, until_served
+from moorage_app.install.render import Values, render
+from moorage_app.manifests import kind_of
+
+_ACCESS_KINDS = ("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
+
+
+def name_of(manifest: Json) -> str:
+    return f"{manifest['kind'].lower()}/{manifest['metadata']['name']}"
+
+
+def shipped(namespace: str) -> list[Json]:
+    """All that an install can make, but for the namespace and the CRDs, which hold users' data."""
+    everything = render(select(FEATURES), Values(namespace=namespace))
+    return [each for each in everything if each["kind"] not in (NAMESPACE.name, CRD.name)]
+
+
+async def install_access(client: Client, namespace: str) -> None:
+    """Only the ServiceAccount and its roles, for a server that runs outside the cluster."""
+    for manifest in shipped(namespace):
+        if manifest["kind"] in _ACCESS_KINDS:
+            await client.apply(kind_of(manifest), manifest)
+
+
+async def apply(client: Client, objects: Sequence[Json]) -> AsyncIterator[str]:
+    """Yields a line for each object. A namespace that exists is left as it is."""
+    for manifest in objects:
+        kind = kind_of(manifest)
+        if kind.name == NAMESPACE.name and await client.get(kind, key_of(manifest)):
+            continue
+        if "webhooks" in manifest:
+            await _replace_webhooks(client, manifest)
+        else:
+            await client.apply(kind, manifest)
+        yield f"{name_of(manifest)} applied"
+    await until_served(client, [each for each in objects if each["kind"] == CRD.name])
+
+
+async def remove(client: Client, objects: Sequence[Json]) -> AsyncIterator[str]:
+    for manifest in objects:
+        if await client.delete(kind_of(manifest), key_of(manifest)):
+            yield f"{name_of(manifest)} deleted"
+
+
+async def _replace_webhooks(client: Client, manifest: Json) -> None:
+    # A server-side apply could drop neither a webhook whose caBundle the server has written, nor
+    # the URL of a registration by --webhook-url.
+    kind = kind_of(manifest)
+    while stored := await client.get(kind, key_of(manifest)):
+        try:
+            await client.replace(kind, with_stored_trust(manifest, stored))
+        except Conflict:
+            continue
+        return
+    await client.create(kind, manifest)
+
+
+def with_stored_trust(manifest: Json, stored: Json) -> Json:
+    """Every webhook, a new one too, gets the stored caBundle, so no request fails in between."""
+    bundles = (each["clientConfig"].get("caBundle") for each in stored.get("webhooks", ()))
+    bundle = next(filter(None, bundles), None)
+    trust = {"caBundle": bundle} if bundle else {}
+    labels = stored["metadata"].get("labels", {}) | manifest["metadata"]["labels"]
+    return manifest | {
+        "metadata": stored["metadata"] | {"labels": labels},
+        "webhooks": [
+            each | {"clientConfig": each["clientConfig"] | trust} for each in manifest["webhooks"]
+        ],
+    }

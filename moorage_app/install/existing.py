@@ -1,0 +1,91 @@
+"""What a cluster, and an earlier install in it, say about the next one."""
+
+import re
+from dataclasses import replace
+
+from moorage.apis.admission import MUTATING
+from moorage.apis.apps import DEPLOYMENT
+from moorage.apis.base import Json, Key, Kind, Resource, key_of
+from moorage.cluster.client import Client
+from moorage.cluster.errors import ApiError
+from moorage.errors import MoorageError
+from moorage_app.install.render import NAME, NAMESPACE_NAME_LABEL, Values, containers
+from moorage_app.manifests import kind_of
+from webhooks.hooks.render import keep_narrowing
+
+_ROLE_BINDING = Kind(
+    "rbac.authorization.k8s.io/v1",
+    "ClusterRoleBinding",
+    "clusterrolebindings",
+    Resource,
+    namespaced=False,
+)
+_SCHEDULER_REPOSITORY = "registry.k8s.io/kube-scheduler"
+_OLDEST_KUBERNETES = (1, 30)
+
+
+async def check_namespace(client: Client, namespace: str) -> None:
+    """A cluster holds one Moorage, so a command aimed at another namespace is a mistake."""
+    try:
+        binding = await client.get(_ROLE_BINDING, Key("", NAME))
+    except ApiError as error:
+        # Who may only pause need not be able to read RBAC.
+        if error.status == 403:
+            return
+        raise
+    homes = [each.get("namespace") for each in (binding or {}).get("subjects", ())]
+    if any(homes) and namespace not in homes:
+        home = next(filter(None, homes))
+        raise MoorageError(
+            f"Moorage is installed in {home}, not in {namespace}; pass --namespace {home}"
+        )
+
+
+async def complete(client: Client, given: Values, *, all_namespaces: bool) -> Values:
+    """What was not given stays as installed, so that an upgrade need name only the new image."""
+    deployment = await client.get(DEPLOYMENT, Key(given.namespace, NAME))
+    images = {n: c["image"] for n, c in containers(deployment).items()} if deployment else {}
+    repository = _repository(images.get("scheduler", _SCHEDULER_REPOSITORY))
+    version = await client.call("GET", "/version")
+    narrowed = () if all_namespaces else _narrowed_to(await client.get(MUTATING, Key("", NAME)))
+    return replace(
+        given,
+        image=given.image or images.get("server", ""),
+        scheduler_image=scheduler_image(given.scheduler_image or repository, version["gitVersion"]),
+        replicas=deployment["spec"]["replicas"] if deployment else 0,
+        only_namespaces=given.only_namespaces or narrowed,
+    )
+
+
+def scheduler_image(reference: str, cluster_version: str) -> str:
+    """Without a tag of its own it gets the cluster's, less a vendor's suffix such as -eks-3abb."""
+    version = re.match(r"v(\d+)\.(\d+)\.\d+", cluster_version)
+    if version is None or (int(version[1]), int(version[2])) < _OLDEST_KUBERNETES:
+        oldest = ".".join(map(str, _OLDEST_KUBERNETES))
+        raise MoorageError(f"the cluster runs {cluster_version}; Moorage needs {oldest} or later")
+    return f"{reference}:{version[0]}" if _repository(reference) == reference else reference
+
+
+def _repository(reference: str) -> str:
+    return re.sub(r"(:[^:/@]+)?(@.*)?$", "", reference)
+
+
+def _narrowed_to(configuration: Json | None) -> tuple[str, ...]:
+    """The namespaces that all the webhooks for pods and Jobs are confined to, if they agree."""
+    selectors = [each["namespaceSelector"] for each in (configuration or {}).get("webhooks", ())]
+    chosen = {_named_in(selector) for selector in selectors if selector}
+    return chosen.pop() if len(chosen) == 1 else ()
+
+
+def _named_in(selector: Json) -> tuple[str, ...]:
+    for each in selector.get("matchExpressions", ()):
+        if (each["key"], each["operator"]) == (NAMESPACE_NAME_LABEL, "In"):
+            return tuple(each["values"])
+    return ()
+
+
+async def keep_selectors(client: Client, configuration: Json) -> None:
+    """An operator may have narrowed a webhook in ways that no flag of ours can say."""
+    if stored := await client.get(kind_of(configuration), key_of(configuration)):
+        registered = stored.get("webhooks", ())
+        configuration["webhooks"] = keep_narrowing(configuration["webhooks"], registered)

@@ -1,0 +1,95 @@
+"""The shipped manifests, fitted to one cluster. No I/O but reading them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from moorage.apis.admission import MUTATING, VALIDATING
+from moorage.apis.base import Json, key_of
+from moorage.apis.extensions import CRD
+from moorage_app.install import kustomize
+from moorage_app.install.crds import Selection
+from moorage_app.options import DEFAULT_NAMESPACE
+from moorage_app.scheduler_config import scheduler_config
+
+NAME = "moorage"
+SCHEDULER_CONFIG_MAP = "moorage-scheduler"
+NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
+# A running server starts a kind's controller once it sees the CRD, so the roles come before that.
+# The webhooks wait for something that can answer them.
+_LAST = {CRD.name: 1, "Deployment": 2, MUTATING.name: 3, VALIDATING.name: 3}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Values:
+    """What may differ from the shipped manifests. Empty means as shipped."""
+
+    namespace: str = DEFAULT_NAMESPACE
+    image: str = ""
+    scheduler_image: str = ""
+    replicas: int = 0
+    only_namespaces: tuple[str, ...] = ()
+
+
+def render(selection: Selection, values: Values) -> list[Json]:
+    """In the order to apply them."""
+    crds = {key_of(crd).name for crd in selection.crds}
+    objects: list[Json] = [
+        _in_namespace(each, values.namespace)
+        for each in kustomize.build(selection.features)
+        if each["kind"] != CRD.name or key_of(each).name in crds
+    ]
+    config_map = kustomize.find(objects, "ConfigMap", SCHEDULER_CONFIG_MAP)
+    config_map["data"] = scheduler_files(values.namespace)
+    _fit_deployment(kustomize.find(objects, "Deployment", NAME), values)
+    _keep_webhooks_for(crds, kustomize.find(objects, VALIDATING.name, NAME))
+    if values.only_namespaces:
+        _narrow(kustomize.find(objects, MUTATING.name, NAME), values.only_namespaces)
+    return sorted(objects, key=lambda each: _LAST.get(each["kind"], 0))
+
+
+def scheduler_files(namespace: str) -> dict[str, str]:
+    return {
+        "scheduler.yaml": yaml.safe_dump(scheduler_config(namespace=namespace), sort_keys=False)
+    }
+
+
+def containers(deployment: Json) -> dict[str, Json]:
+    return {each["name"]: each for each in deployment["spec"]["template"]["spec"]["containers"]}
+
+
+def _in_namespace(value: Any, namespace: str) -> Any:
+    if isinstance(value, dict):
+        return {key: _in_namespace(each, namespace) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_in_namespace(each, namespace) for each in value]
+    return namespace if value == DEFAULT_NAMESPACE else value
+
+
+def _fit_deployment(deployment: Json, values: Values) -> None:
+    deployment["spec"]["replicas"] = max(deployment["spec"]["replicas"], values.replicas)
+    for name, image in (("server", values.image), ("scheduler", values.scheduler_image)):
+        if image:
+            containers(deployment)[name]["image"] = image
+
+
+def _keep_webhooks_for(crds: Collection[str], configuration: Json) -> None:
+    """Someone else's objects are not ours to validate."""
+    configuration["webhooks"] = [
+        webhook
+        for webhook in configuration["webhooks"]
+        if all(
+            f"{rule['resources'][0]}.{rule['apiGroups'][0]}" in crds for rule in webhook["rules"]
+        )
+    ]
+
+
+def _narrow(configuration: Json, namespaces: tuple[str, ...]) -> None:
+    """The webhooks for pods and Jobs are those that already exempt some namespaces."""
+    for webhook in configuration["webhooks"]:
+        if expressions := webhook["namespaceSelector"].get("matchExpressions"):
+            expressions.append(
+                {"key": NAMESPACE_NAME_LABEL, "operator": "In", "values": list(namespaces)}
+            )
