@@ -1,0 +1,77 @@
+"""Follows the catalog's ConfigMaps."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+
+from prometheus_client import Gauge
+
+from moorage.apis.base import Key
+from moorage.apis.core import ConfigMap
+from moorage.cluster.cache import Cache
+from moorage.rules.catalog import Catalog
+from moorage.rules.catalog.rows import CatalogError
+from moorage.rules.catalog.stored import HEAD, from_config_maps, part_names
+
+log = logging.getLogger(__name__)
+
+TYPES = Gauge("moorage_catalog_instance_types", "Instance types in the catalog in use.")
+IMPORTED = Gauge(
+    "moorage_catalog_imported_timestamp_seconds",
+    "When the catalog in use was imported. 0 where there is none, or it does not say.",
+)
+UNREADABLE = Gauge(
+    "moorage_catalog_unreadable", "1 while the stored catalog cannot be read, and so is not in use."
+)
+
+# A list brings the head before its parts, and a GitOps tool applies them in any order.
+_SETTLE_SECONDS = 2.0
+
+
+class CatalogFollower:
+    """`current` is the last catalog that was whole. `problem` says why a newer one is not."""
+
+    def __init__(self, cache: Cache) -> None:
+        self.current = Catalog()
+        self.problem = ""
+        self._config_maps = cache.config_maps
+        self._head = Key(cache.namespace, HEAD)
+        self._callbacks: list[Callable[[], None]] = []
+        self._report: asyncio.TimerHandle | None = None
+        self._config_maps.subscribe(self._on_change)
+
+    def subscribe(self, callback: Callable[[], None]) -> Callable[[], None]:
+        """Call it each time `current` is replaced, until unsubscribed."""
+        self._callbacks.append(callback)
+        return lambda: self._callbacks.remove(callback)
+
+    def _on_change(self, old: ConfigMap | None, new: ConfigMap | None) -> None:
+        changed = new or old
+        head = self._config_maps.get(self._head)
+        if changed is None or changed.name not in (HEAD, *(part_names(head) if head else ())):
+            return
+        if old is not None and new is not None and old.data == new.data:
+            return
+        try:
+            self.current = from_config_maps(self._config_maps, self._head.namespace)
+        except CatalogError as error:
+            self._set_problem(str(error))
+            return
+        self._set_problem("")
+        TYPES.set(self.current.type_count)
+        IMPORTED.set(self.current.imported_at.timestamp() if self.current.imported_at else 0)
+        for callback in tuple(self._callbacks):
+            try:
+                callback()
+            except Exception:
+                log.exception("a catalog subscriber failed")
+
+    def _set_problem(self, problem: str) -> None:
+        self.problem = problem
+        UNREADABLE.set(bool(problem))
+        if self._report is not None:
+            self._report.cancel()
+        if problem:
+            message = "keeping the last catalog that could be read: %s"
+            loop = asyncio.get_running_loop()
+            self._report = loop.call_later(_SETTLE_SECONDS, log.warning, message, problem)

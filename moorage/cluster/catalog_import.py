@@ -1,0 +1,92 @@
+"""Reads and writes the stored catalog, for commands. One write switches it, or none does."""
+
+import asyncio
+import secrets
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
+
+from moorage.apis.base import Json, Key, key_of
+from moorage.apis.core import CONFIG_MAP, ConfigMap
+from moorage.cluster.backoff import backoff_seconds
+from moorage.cluster.client import Client
+from moorage.cluster.errors import ApiError, Conflict, NotFound
+from moorage.errors import MoorageError
+from moorage.rules.catalog import Catalog
+from moorage.rules.catalog.rows import CatalogError, Rows, merge
+from moorage.rules.catalog.stored import HEAD, ROLE, from_config_maps, to_config_maps
+
+# Each conflict means that another import has finished, so this many can run at once.
+_ATTEMPTS = 10
+
+
+async def read_catalog(client: Client, namespace: str) -> Catalog:
+    return _parse(await client.list(CONFIG_MAP, namespace), namespace)
+
+
+async def import_rows(
+    client: Client, namespace: str, rows: Rows, now: datetime, *, replace: bool = False
+) -> Catalog:
+    """Merge the rows into the stored catalog, or replace it, and return what is stored then."""
+    for attempt in range(1, _ATTEMPTS + 1):
+        before = await client.list(CONFIG_MAP, namespace)
+        stored = Catalog() if replace else _parse(before, namespace)
+        catalog = Catalog(merge(stored.rows, rows), now)
+        try:
+            await _switch(client, namespace, before, catalog)
+        except Conflict:
+            await asyncio.sleep(backoff_seconds(attempt, first=0.05, longest=1))
+        except NotFound as error:
+            hint = "run `moorage install` first, or name Moorage's namespace with --namespace"
+            raise MoorageError(f"{error}; {hint}") from error
+        else:
+            return catalog
+    raise MoorageError("other imports kept changing the catalog; this one changed nothing")
+
+
+def _parse(listed: Sequence[Json], namespace: str) -> Catalog:
+    config_maps = {key_of(each): ConfigMap.model_validate(each) for each in listed}
+    try:
+        return from_config_maps(config_maps, namespace)
+    except CatalogError as error:
+        raise CatalogError(f"{error}; mend it, or import everything with --replace") from None
+
+
+async def _switch(client: Client, namespace: str, before: Sequence[Json], catalog: Catalog) -> None:
+    *parts, head = to_config_maps(catalog, namespace, revision=secrets.token_hex(5))
+    old = next((each for each in before if key_of(each).name == HEAD), None)
+    head_sent = False
+    try:
+        for part in parts:
+            await client.create(CONFIG_MAP, part)
+        head_sent = True
+        written = await _write_head(client, old, head)
+    except ApiError as error:
+        if head_sent and error.outcome_unknown:
+            hint = "the catalog is either all old or all new, and importing again is safe"
+            raise MoorageError(f"{error}; {hint}") from error
+        await _discard(client, map(key_of, parts))
+        raise
+    # Whoever made the parts that were there before had read an older head, so can no longer
+    # switch to them. A write that changed nothing gives no such assurance.
+    if old is None or written["metadata"]["resourceVersion"] != old["metadata"]["resourceVersion"]:
+        await _discard(client, (key_of(each) for each in before if _is_part(each)))
+
+
+async def _write_head(client: Client, old: Json | None, head: Json) -> Json:
+    if old is None:
+        return await client.create(CONFIG_MAP, head)
+    patch = {"metadata": {"labels": head["metadata"]["labels"]}, "data": head["data"]}
+    version = old["metadata"]["resourceVersion"]
+    return await client.merge_patch(CONFIG_MAP, key_of(old), patch, if_version=version)
+
+
+def _is_part(config_map: Json) -> bool:
+    return bool(config_map["metadata"].get("labels", {}).get(ROLE) == "part")
+
+
+async def _discard(client: Client, keys: Iterable[Key]) -> None:
+    # A part that no head lists is never read, and the next import removes it.
+    with suppress(ApiError):
+        for key in keys:
+            await client.delete(CONFIG_MAP, key)

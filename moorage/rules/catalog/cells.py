@@ -1,0 +1,110 @@
+"""What each column's cells may say. A ValueError's message continues "the cell ..."."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import partial
+
+from moorage.rules.catalog.amounts import parse_number, without_units
+from moorage.rules.validation import is_label_value
+
+BUCKETS = ("<5%", "5-10%", "10-15%", "15-20%", ">20%")
+PRICES = ("on_demand_price", "spot_price")
+
+_BLANKS = frozenset({"", "-", "\u2013", "\u2014", "?", "n/a", "na", "#n/a", "null", "unknown"})
+_EVERYWHERE = frozenset({"*", "all", "any"})
+_YES = frozenset({"true", "yes", "y", "t", "1", "x", "✓", "wahr", "ja", "vrai", "oui", "verdadero"})
+_NO = frozenset({"false", "no", "n", "f", "0", "falsch", "nein", "faux", "non", "falso"})
+_DISKS = frozenset({"ssd", "nvme", "hdd"})
+_NO_DISKS = re.compile(r"none|no|ebs(?:[ -]only)?|gp[23]|io[12]|st1|sc1")
+_DISK_FILLER = frozenset({"x", "gb", "gib", "tb", "local", "and"})
+_AWS_TYPE = re.compile(r"[a-z][-a-z0-9]*\.(?:nano|micro|small|medium|\d*x?large|metal[-a-z0-9]*)")
+
+
+def is_blank(text: str) -> bool:
+    return text.lower() in _BLANKS
+
+
+def parsers(mark: str) -> dict[str, Callable[[str], object]]:
+    """By column, for a file with that decimal mark."""
+    amount = partial(_amount, mark=mark)
+    return {
+        "instance_type": instance_type,
+        "region": location,
+        "zone": location,
+        "on_demand_price": amount,
+        "spot_price": amount,
+        "spot_price_at": utc_time,
+        "spot_savings": partial(_savings, mark=mark),
+        "frequency": _frequency,
+        "network_gbps": amount,
+        "hibernation": _yes_or_no,
+        "storage": _storage,
+    }
+
+
+def instance_type(text: str) -> str:
+    """As a node's label spells it: AWS's names are in lower case, and others' are not."""
+    if not text or not is_label_value(text):
+        raise ValueError("is not an instance type as a node's label gives it, such as m5.large")
+    return text.lower() if _AWS_TYPE.fullmatch(text.lower()) else text
+
+
+def location(text: str) -> str:
+    if text.lower() in _EVERYWHERE:
+        return ""
+    if not is_label_value(text):
+        raise ValueError("is not a name as a node's label gives it, such as us-east-1")
+    return text.lower()
+
+
+def _amount(text: str, mark: str) -> Decimal | None:
+    bare = without_units(text)
+    if is_blank(bare) or bare == "none":
+        return None
+    number = parse_number(bare, mark)
+    if number < 0:
+        raise ValueError("is negative")
+    return number
+
+
+def _savings(text: str, mark: str) -> Decimal:
+    percent = parse_number(text.removesuffix("%").strip(), mark)
+    if percent > 100:
+        raise ValueError("is more than 100 percent")
+    return percent
+
+
+def utc_time(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise ValueError("is not a time such as 2026-07-01T12:00:00Z") from None
+
+
+def _frequency(text: str) -> int:
+    if re.fullmatch(r"[0-4](?:[.,]0+)?", text):
+        return int(text[0])
+    bucket = re.sub(r"[\u2013\u2014]|to", "-", re.sub(r"[ %]", "", text.lower())) + "%"
+    bucket = {"0-5%": "<5%", "20+%": ">20%"}.get(bucket, bucket)
+    if bucket not in BUCKETS:
+        raise ValueError(f"is not a bucket: write 0 to 4, or one of {', '.join(BUCKETS)}")
+    return BUCKETS.index(bucket)
+
+
+def _yes_or_no(text: str) -> bool:
+    if text.lower() not in _YES | _NO:
+        raise ValueError("is neither true nor false")
+    return text.lower() in _YES
+
+
+def _storage(text: str) -> frozenset[str]:
+    if _NO_DISKS.fullmatch(text.lower()):
+        return frozenset()
+    disks = frozenset(re.findall(r"[^\W\d_]+", text.lower())) - _DISK_FILLER
+    if not disks or not disks <= _DISKS:
+        raise ValueError("is not local storage: write none, or any of ssd, nvme and hdd")
+    # An NVMe disk is solid-state unless it is said to spin, as a few of AWS's do.
+    return disks | {"ssd"} if disks == {"nvme"} else disks

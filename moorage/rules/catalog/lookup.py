@@ -1,0 +1,91 @@
+"""Answers what is known about an instance type in a place."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from decimal import Decimal
+from functools import cached_property
+from hashlib import sha256
+
+from moorage.apis.catalog import InstanceFacts
+from moorage.rules.catalog.rows import NO_FACTS, Place, Row, Rows, csv_lines
+
+
+class Catalog:
+    """Never changes once made. Names match in any letter case."""
+
+    def __init__(self, rows: Rows | None = None, imported_at: datetime | None = None) -> None:
+        self.rows = rows or {}
+        self.imported_at = imported_at
+        self._spelling = {place.instance_type.lower(): place.instance_type for place in self.rows}
+        self._dearest_zone: dict[Place, Decimal] = {}
+        for place, row in self.rows.items():
+            if place.zone and row.spot_price is not None:
+                region = Place(place.instance_type, place.region)
+                dearest = self._dearest_zone.get(region, row.spot_price)
+                self._dearest_zone[region] = max(dearest, row.spot_price)
+        self._regions: dict[str, Mapping[str, InstanceFacts]] = {}
+
+    @property
+    def type_count(self) -> int:
+        return len(self._spelling)
+
+    @cached_property
+    def regions(self) -> frozenset[str]:
+        return frozenset(place.region for place in self.rows if place.region)
+
+    @cached_property
+    def digest(self) -> str:
+        return sha256("".join(csv_lines(self.rows)).encode()).hexdigest()[:16]
+
+    def lookup(self, instance_type: str, region: str = "", zone: str = "") -> InstanceFacts:
+        """Each fact from the zone's row, else the region's, else the row for every region."""
+        name = self._spelling.get(instance_type.lower(), "")
+        regional = Place(name, region.lower())
+        row = NO_FACTS
+        for place in (Place(name), regional, Place(name, regional.region, zone.lower())):
+            if place in self.rows:
+                row = row.under(self.rows[place])
+        estimate = self._estimate(regional, row) if row.spot_price is None else None
+        return InstanceFacts(
+            on_demand_price=row.on_demand_price,
+            spot_price=row.spot_price if estimate is None else estimate,
+            spot_price_estimated=estimate is not None,
+            frequency=row.frequency,
+            network_gbps=row.network_gbps,
+            hibernation=row.hibernation,
+            storage=row.storage,
+        )
+
+    def in_region(self, region: str) -> Mapping[str, InstanceFacts]:
+        # Regions that have no row all get one answer, so that callers cannot grow the memo.
+        region = region.lower() if region.lower() in self.regions else ""
+        if region not in self._regions:
+            names = {place.instance_type for place in self.rows if place.region in ("", region)}
+            self._regions[region] = {name: self.lookup(name, region) for name in sorted(names)}
+        return self._regions[region]
+
+    def places(self, region: str = "") -> list[Place]:
+        """The narrowest places that have facts: in one region, or else in all."""
+        region = region.lower()
+        found = {
+            place._replace(region=place.region or region)
+            for place in self.rows
+            if not region or place.region in ("", region)
+        }
+        narrowed = {Place(place.instance_type, place.region) for place in found if place.zone}
+        narrowed |= {Place(place.instance_type) for place in found if place.region}
+        # A price of its own is news even where narrower rows repeat a row's other facts.
+        return sorted(
+            place for place in found if place not in narrowed or self._has_own_price(place)
+        )
+
+    def _has_own_price(self, place: Place) -> bool:
+        row = self.rows.get(place, NO_FACTS)
+        return row.spot_price is not None or (not place.region and row.on_demand_price is not None)
+
+    def _estimate(self, regional: Place, row: Row) -> Decimal | None:
+        if regional in self._dearest_zone:
+            return self._dearest_zone[regional]
+        if row.on_demand_price is None or row.spot_savings is None:
+            return None
+        return row.on_demand_price * (1 - row.spot_savings / 100)

@@ -1,0 +1,126 @@
+"""`moorage catalog import` and `moorage catalog show`."""
+
+import asyncio
+from datetime import UTC, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from moorage_app.options import DEFAULT_NAMESPACE, Kubeconfig, Namespace
+from moorage_app.terminal import say
+
+if TYPE_CHECKING:
+    from moorage.rules.catalog import Catalog
+    from moorage.rules.catalog.rows import Reading
+
+
+class ImportOutput(StrEnum):
+    YAML = "yaml"
+
+
+class ShowOutput(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(help="Prices, risks and hardware of instance types.", no_args_is_help=True)
+    group.command("import")(import_files)
+    group.command()(show)
+    app.add_typer(group, name="catalog")
+
+
+def _region(text: str) -> str:
+    from moorage.rules.catalog.cells import location
+
+    try:
+        return location(text)
+    except ValueError as error:
+        raise typer.BadParameter(f"{text!r} {error}") from None
+
+
+def import_files(
+    files: Annotated[
+        list[Path],
+        typer.Argument(help="CSV, or AWS's JSON. At most 64 MiB each.", metavar="FILE..."),
+    ],
+    region: Annotated[
+        str,
+        typer.Option(
+            help="Leave out other regions, and put CSV rows that name none in this one.",
+            callback=_region,
+        ),
+    ] = "",
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Drop what earlier imports stored.")
+    ] = False,
+    output: Annotated[
+        ImportOutput | None,
+        typer.Option("--output", "-o", help="Print the ConfigMaps, and use no cluster."),
+    ] = None,
+    kubeconfig: Kubeconfig = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+) -> None:
+    """Merge files into the catalog. If one is bad, nothing changes."""
+    from moorage.cluster.catalog_import import import_rows
+    from moorage.cluster.client import connect
+    from moorage.rules.catalog import Catalog
+    from moorage.rules.catalog.files import combine
+    from moorage_app.catalog_output import print_config_maps, summary
+
+    readings = [_read(path) for path in files]
+    rows = combine(readings, region)
+    now = datetime.now(UTC).replace(microsecond=0)
+    for path, reading in zip(files, readings, strict=True):
+        say(f"{path}: {reading.format}, rows: {len(reading.rows):,}", stderr=True)
+        for warning in reading.warnings:
+            say(f"{path}: {warning}", style="yellow", stderr=True)
+    if output is ImportOutput.YAML:
+        print_config_maps(Catalog(rows, now), namespace)
+        return
+
+    async def store() -> "Catalog":
+        async with connect(kubeconfig) as client:
+            return await import_rows(client, namespace, rows, now, replace=replace)
+
+    say(summary(asyncio.run(store())))
+
+
+def show(
+    region: Annotated[str, typer.Option(help="Only this region.", callback=_region)] = "",
+    types: Annotated[
+        list[str] | None, typer.Option("--type", help="Only these types, such as 'm5.*'.")
+    ] = None,
+    output: Annotated[
+        ShowOutput, typer.Option("--output", "-o", help="How to print it.")
+    ] = ShowOutput.TABLE,
+    kubeconfig: Kubeconfig = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+) -> None:
+    """Show the facts that placement uses."""
+    from moorage.cluster.catalog_import import read_catalog
+    from moorage.cluster.client import connect
+    from moorage_app.catalog_output import print_facts, print_facts_as_json, select
+
+    async def load() -> "Catalog":
+        async with connect(kubeconfig) as client:
+            return await read_catalog(client, namespace)
+
+    catalog = asyncio.run(load())
+    printer = print_facts_as_json if output is ShowOutput.JSON else print_facts
+    printer(catalog, select(catalog, region, types or ["*"]))
+
+
+def _read(path: Path) -> "Reading":
+    from moorage.rules.catalog.files import MOST_BYTES, read_file
+    from moorage.rules.catalog.rows import CatalogError
+
+    try:
+        with path.open("rb") as file:
+            return read_file(file.read(MOST_BYTES + 1))
+    except OSError as error:
+        raise CatalogError(f"{path}: {error.strerror}") from None
+    except CatalogError as error:
+        raise CatalogError(f"{path}: {error}") from None
