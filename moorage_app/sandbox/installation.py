@@ -1,24 +1,46 @@
 """Puts on a sandbox what `moorage install` puts on a cluster, short of the pods."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from pathlib import Path
+from typing import TypeVar
 
-from moorage.cluster.client import connect
+from moorage.apis.admission import CONFIGURATION_KEY, MUTATING, VALIDATING
+from moorage.cluster.client import Client, connect
+from moorage_app.install.apply import install_access
 from moorage_app.install.crds import install_crds
 from moorage_app.options import DEFAULT_NAMESPACE
 from moorage_app.sandbox.control_plane import ControlPlane
 
+T = TypeVar("T")
 
-def install_kinds(plane: ControlPlane) -> None:
-    """Moorage's namespace and CRDs."""
+_SERVICE_ACCOUNT = "moorage"
 
-    async def install() -> None:
+
+def as_admin(plane: ControlPlane, action: Callable[[Client], Awaitable[T]]) -> T:
+    """Runs Moorage's own asynchronous code against the sandbox."""
+
+    async def run() -> T:
         async with connect(plane.kubeconfig) as client:
-            await install_crds(client, DEFAULT_NAMESPACE)
+            return await action(client)
 
-    asyncio.run(install())
+    return asyncio.run(run())
 
 
-def install_account(plane: ControlPlane) -> Path:
-    """The kubeconfig that the server and its scheduler run with."""
-    return plane.kubeconfig
+def install_kinds(plane: ControlPlane, namespace: str = DEFAULT_NAMESPACE) -> None:
+    """Moorage's namespace and CRDs."""
+    as_admin(plane, lambda client: install_crds(client, namespace))
+
+
+def install_account(plane: ControlPlane, namespace: str = DEFAULT_NAMESPACE) -> Path:
+    """The shipped ServiceAccount and roles, and a kubeconfig with those rights and no more."""
+
+    async def install(client: Client) -> None:
+        await install_access(client, namespace)
+        # The account may fill these in, but not create them.
+        for kind in (MUTATING, VALIDATING):
+            if await client.get(kind, CONFIGURATION_KEY) is None:
+                await client.create(kind, kind.stub(CONFIGURATION_KEY))
+
+    as_admin(plane, install)
+    return plane.kubeconfig_for(namespace, _SERVICE_ACCOUNT)
