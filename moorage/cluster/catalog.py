@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 
 from prometheus_client import Gauge
 
@@ -36,6 +37,8 @@ class CatalogFollower:
         self.problem = ""
         self._config_maps = cache.config_maps
         self._head = Key(cache.namespace, HEAD)
+        self._synced = cache.synced
+        self._changes = 0
         self._callbacks: list[Callable[[], None]] = []
         self._report: asyncio.TimerHandle | None = None
         self._config_maps.subscribe(self._on_change)
@@ -48,15 +51,29 @@ class CatalogFollower:
     def _on_change(self, old: ConfigMap | None, new: ConfigMap | None) -> None:
         changed = new or old
         head = self._config_maps.get(self._head)
-        if changed is None or changed.name not in (HEAD, *(part_names(head) if head else ())):
+        parts = part_names(head) if head else []
+        if changed is None or changed.name not in (HEAD, *parts):
             return
         if old is not None and new is not None and old.data == new.data:
             return
-        try:
-            self.current = from_config_maps(self._config_maps, self._head.namespace)
-        except CatalogError as error:
-            self._set_problem(str(error))
+        self._changes += 1
+        read = partial(_read, dict(self._config_maps), self._head.namespace)
+        take = partial(self._take, self._changes)
+        # A catalog of several parts takes too long to parse while requests wait. Before the cache
+        # has synced none do, and the first of them must find the catalog in place.
+        if parts and self._synced.is_set():
+            reading = asyncio.get_running_loop().run_in_executor(None, read)
+            reading.add_done_callback(lambda done: take(done.result()))
+        else:
+            take(read())
+
+    def _take(self, change: int, outcome: Catalog | CatalogError) -> None:
+        if change != self._changes:
             return
+        if isinstance(outcome, CatalogError):
+            self._set_problem(str(outcome))
+            return
+        self.current = outcome
         self._set_problem("")
         TYPES.set(self.current.type_count)
         IMPORTED.set(self.current.imported_at.timestamp() if self.current.imported_at else 0)
@@ -75,3 +92,13 @@ class CatalogFollower:
             message = "keeping the last catalog that could be read: %s"
             loop = asyncio.get_running_loop()
             self._report = loop.call_later(_SETTLE_SECONDS, log.warning, message, problem)
+
+
+def _read(config_maps: Mapping[Key, ConfigMap], namespace: str) -> Catalog | CatalogError:
+    try:
+        catalog = from_config_maps(config_maps, namespace)
+    except CatalogError as error:
+        return error
+    # Worked out here, so that no request has to.
+    _ = catalog.digest
+    return catalog

@@ -108,7 +108,7 @@ class _InstanceTypes(_Ec2):
 class _Price(_Ec2):
     availability_zone: Annotated[str, AfterValidator(_zone)]
     instance_type: _TypeName
-    product_description: str = _LINUX[0]
+    product_description: str
     spot_price: _Amount
     timestamp: Annotated[datetime, BeforeValidator(lambda raw: cells.utc_time(str(raw)))]
 

@@ -46,7 +46,9 @@ def parsers(mark: str) -> dict[str, Callable[[str], object]]:
 
 def instance_type(text: str) -> str:
     """As a node's label spells it: AWS's names are in lower case, and others' are not."""
-    if not text or not is_label_value(text):
+    if not text:
+        raise ValueError("is empty: name the type in every row, or remove the row")
+    if not is_label_value(text):
         raise ValueError("is not an instance type as a node's label gives it, such as m5.large")
     return text.lower() if _AWS_TYPE.fullmatch(text.lower()) else text
 

@@ -21,7 +21,8 @@ from moorage.rules.catalog.rows import (
 
 FORMAT = "CSV"
 _SEPARATORS = ",;\t|"
-_MOST_TITLE_LINES = 50
+_MOST_TITLE_ROWS = 50
+_MOST_TITLE_CHARACTERS = 20_000
 _BY_LETTERS = {column.replace("_", ""): column for column in COLUMNS} | {
     "availabilityzone": "zone",
     "interruptionfrequency": "frequency",
@@ -53,19 +54,20 @@ def read_sheet(text: str) -> Reading:
 
 
 def _find_header(text: str) -> tuple[str, int]:
-    for number, line in enumerate(islice(io.StringIO(text, newline=None), _MOST_TITLE_LINES), 1):
-        splits = {
-            each: [_column_named(c) for c in line[:10_000].split(each)] for each in _SEPARATORS
-        }
-        for separator, names in splits.items():
-            # A title may well be "Instance type", but it has no second column's name.
-            if "instance_type" in names and any(name in Row._fields for name in names):
-                return separator, number
-        if any("instance_type" in names and len(names) > 1 for names in splits.values()):
-            raise CatalogError(f"line {number}: has none of the columns {', '.join(Row._fields)}")
-    raise CatalogError(
-        "line 1: is neither JSON nor CSV with a header such as instance_type,on_demand_price"
-    )
+    """The separator and the line of the first row that names instance_type and some fact."""
+    fault = "line 1: is neither JSON nor CSV with a header such as instance_type,on_demand_price"
+    for separator in _SEPARATORS:
+        start = io.StringIO(text[:_MOST_TITLE_CHARACTERS], newline=None)
+        reader = csv.reader(start, delimiter=separator, skipinitialspace=True)
+        line = 1
+        for record in islice(reader, _MOST_TITLE_ROWS + 1):
+            names = set(map(_column_named, record))
+            if "instance_type" in names:
+                if names.intersection(Row._fields):
+                    return separator, line
+                fault = f"line {line}: has none of the columns {', '.join(Row._fields)}"
+            line = reader.line_num + 1
+    raise CatalogError(fault)
 
 
 def _records(text: str, separator: str, first_line: int) -> Iterator[_Record]:
@@ -84,7 +86,7 @@ def _records(text: str, separator: str, first_line: int) -> Iterator[_Record]:
 
 def _column_named(cell: str) -> str | None:
     """`On-Demand Price ($/hr)` is on_demand_price. A price by the month is no column of ours."""
-    words = _tidy(re.sub(r"""[()\[\]"'_]""", " ", cell[:100])).lower()
+    words = _tidy(re.sub(r"[()\[\]_]", " ", cell[:100])).lower()
     spellings = (re.sub(r"[^a-z0-9]", "", each) for each in (words, without_units(words)))
     return next((_BY_LETTERS[each] for each in spellings if each in _BY_LETTERS), None)
 
@@ -95,8 +97,6 @@ def _positions(header: _Record) -> dict[str, int]:
         name = _column_named(cell)
         if name and positions.setdefault(name, position) != position:
             raise CatalogError(f"line {header.line}: has the column {name} twice")
-    if "instance_type" not in positions:
-        raise CatalogError(f"line {header.line}: has no column instance_type; check its quotes")
     return positions
 
 
