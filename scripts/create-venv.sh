@@ -14,10 +14,7 @@ fi
 # Debian and Ubuntu ship python3 without pip. Their wheel of it can be unpacked and run in place.
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-mkdir -p "$scratch/lists/partial"
-own_apt() { apt-get -qq -o Dir::State::Lists="$scratch/lists" -o Dir::Cache="$scratch" \
-    -o APT::Sandbox::User="$(id -un)" "$@"; }
-if ! (cd "$scratch" && own_apt update && own_apt download python3-pip-whl && dpkg -x ./*.deb .); then
+if ! sh "$(dirname "$0")/unpack-debian-package.sh" "$scratch" python3-pip-whl; then
     echo "$python has no pip. Install it (Debian, Ubuntu: sudo apt-get install python3-venv)." >&2
     exit 1
 fi
