@@ -1,4 +1,4 @@
-"""Rewrites the generated files of manifests/install: `python -m moorage_app.install.generator`."""
+"""Rewrites the generated manifests, CRDs aside: `python -m moorage_app.install.generator`."""
 
 from pathlib import Path
 
@@ -9,8 +9,8 @@ from moorage.apis.core import CONFIG_MAP
 from moorage.apis.custom_kinds import CUSTOM_KINDS
 from moorage.apis.labels import MANAGED_BY, MANAGER
 from moorage_app.install.crds import FEATURES
-from moorage_app.install.render import SCHEDULER_CONFIG_MAP, scheduler_files
-from moorage_app.manifests import MANIFESTS
+from moorage_app.install.render import NAME, SCHEDULER_CONFIG_MAP, scheduler_files
+from moorage_app.manifests import MANIFESTS, read_objects
 from moorage_app.options import DEFAULT_NAMESPACE
 from webhooks.hooks.render import configurations
 
@@ -32,6 +32,7 @@ def files() -> dict[Path, str]:
     documents: dict[Path, list[object]] = {
         _FOLDER / "base" / "webhooks.yaml": list(base),
         _FOLDER / "base" / "scheduler-config.yaml": [_scheduler_config_map()],
+        MANIFESTS / "monitoring" / "prometheus-rule.yaml": [_prometheus_rule()],
     }
     for feature in FEATURES:
         kinds = [kind for kind in CUSTOM_KINDS if kind.feature == feature]
@@ -51,6 +52,17 @@ def _scheduler_config_map() -> Json:
     config_map = CONFIG_MAP.stub(Key(DEFAULT_NAMESPACE, SCHEDULER_CONFIG_MAP))
     config_map["metadata"]["labels"] = {MANAGED_BY: MANAGER}
     return config_map | {"data": scheduler_files(DEFAULT_NAMESPACE)}
+
+
+def _prometheus_rule() -> Json:
+    """The alerts, wrapped for the Prometheus Operator."""
+    (rules,) = read_objects(MANIFESTS / "monitoring" / "alerts.yaml")
+    return {
+        "apiVersion": "monitoring.coreos.com/v1",
+        "kind": "PrometheusRule",
+        "metadata": {"name": NAME, "namespace": DEFAULT_NAMESPACE},
+        "spec": rules,
+    }
 
 
 if __name__ == "__main__":

@@ -25,6 +25,13 @@ rules:
 - apiGroups: [apps]
   resources: [deployments, replicasets, statefulsets]
   verbs: [get, list, watch]
+# After an outage of the webhooks, an annotation ends their back-off.
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [patch]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, list, patch]
 # These kinds are read wherever they are served, also where the CRD is someone else's.
 - apiGroups: [golem.spot-os.io]
   resources: [spotworkloads]

@@ -1,0 +1,96 @@
+"""What a stopped Moorage leaves on other objects: undone where that is safe, else listed."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from moorage.apis import node_keys
+from moorage.apis.base import Json, Resource, key_of
+from moorage.apis.batch import JOB, Job
+from moorage.apis.core import NODE, POD, Pod
+from moorage.apis.kueue import IN_USE_FINALIZER
+from moorage.apis.labels import PREFIX, RELEASED
+from moorage.cluster.client import AnyKind, Client
+from moorage.cluster.errors import Conflict, NotFound
+from moorage.controllers.eviction import evict
+from moorage.errors import MoorageError
+from moorage.rules.pod_summary import summarize
+from moorage_app.published_settings import read_settings
+from moorage_app.settings import Settings
+from moorage_app.terminal import say
+
+
+async def scheduler_name(client: Client, namespace: str) -> str:
+    settings = None
+    # Damaged settings must not stand in the way of an uninstall.
+    with suppress(MoorageError):
+        settings = await read_settings(client, namespace)
+    return (settings or Settings()).scheduler_name
+
+
+async def settle_released_pods(client: Client) -> list[str]:
+    """Returns a line for each that could not be settled."""
+    stuck = []
+    for raw in await client.list(POD, labels=RELEASED):
+        pod = summarize(Pod.model_validate(raw))
+        if obstacle := await evict(client, pod):
+            stuck.append(f"the pod {pod.key} is still released ({obstacle}): uninstall again later")
+        else:
+            say(f"released pod {pod.key} settled")
+    return stuck
+
+
+async def drop_finalizers(client: Client, kind: AnyKind) -> None:
+    with suppress(NotFound):
+        for raw in await client.list(kind):
+            await _drop_ours(client, kind, raw)
+
+
+async def _drop_ours(client: Client, kind: AnyKind, raw: Json | None) -> None:
+    while raw is not None:
+        key, metadata = key_of(raw), raw["metadata"]
+        held = metadata.get("finalizers", [])
+        kept = [each for each in held if each != IN_USE_FINALIZER and not each.startswith(PREFIX)]
+        if kept == held:
+            return
+        try:
+            patch = {"metadata": {"finalizers": kept}}
+            await client.merge_patch(kind, key, patch, if_version=metadata["resourceVersion"])
+        except (Conflict, NotFound):
+            raw = await client.get(kind, key)
+        else:
+            say(f"{kind.name.lower()}/{key} lost its finalizer")
+            return
+
+
+async def waiting_on_moorage(client: Client, scheduler: str, *, queues: bool) -> list[str]:
+    """Without `queues`, suspended Jobs are another Kueue's to start."""
+    unbound = f"spec.schedulerName={scheduler},spec.nodeName=,status.phase=Pending"
+    lines = [
+        f"the pod {key_of(pod)} waits for the scheduler {scheduler}: delete it, to be made anew"
+        for pod in await client.list(POD, fields=unbound)
+    ]
+    if queues:
+        lines += _suspended(await client.list(JOB))
+    return lines + _marked(await client.list(NODE))
+
+
+def _suspended(jobs: Sequence[Json]) -> list[str]:
+    return [
+        f"the Job {job.key} is suspended in the queue {job.queue_name}:"
+        " set spec.suspend to false, or delete it"
+        for job in map(Job.model_validate, jobs)
+        if job.queue_name and job.spec.suspend and job.outcome is None
+    ]
+
+
+def _marked(nodes: Sequence[Json]) -> list[str]:
+    advice = {
+        node_keys.CORDONED: "was cordoned for a drain: uncordon it once it is fit to run pods",
+        node_keys.BEFORE_INFRA: "is still an infra node: remove its infra label and taint",
+    }
+    return [
+        f"the node {node.name} {text}"
+        for node in map(Resource.model_validate, nodes)
+        for annotation, text in advice.items()
+        if annotation in node.annotations
+    ]

@@ -1,0 +1,108 @@
+"""The steps of `moorage uninstall`. None needs the server, and each is safe to repeat."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from certs.secret import SECRET_NAME
+from moorage.apis.apps import DEPLOYMENT
+from moorage.apis.base import Json, Key
+from moorage.apis.core import CONFIG_MAP, POD, SECRET
+from moorage.apis.custom_kinds import CUSTOM_KINDS
+from moorage.apis.extensions import CRD
+from moorage.apis.kueue import WORKLOAD
+from moorage.apis.labels import MANAGED_BY, MANAGER
+from moorage.cluster.cache import PAUSE_CONFIG_MAP
+from moorage.cluster.client import Client
+from moorage.cluster.lease import LEASE, LEASE_NAME
+from moorage.rules.catalog.stored import ROLE as CATALOG_LABEL
+from moorage_app.install import leftovers
+from moorage_app.install.apply import remove, shipped
+from moorage_app.install.crds import stored_crds
+from moorage_app.install.existing import check_namespace
+from moorage_app.published_settings import CONFIG_MAP_NAME as SETTINGS_CONFIG_MAP
+from moorage_app.scheduler_config import SCHEDULER_LEASE
+from moorage_app.terminal import say
+
+_SERVER_PODS = "app.kubernetes.io/name=moorage,app.kubernetes.io/component=server"
+# Past the pods' grace period. Those of a dead node never go, but they lose their roles next.
+_PATIENCE_SECONDS = 40
+_POLL_SECONDS = 0.2
+_MADE_AT_RUN_TIME = (
+    (SECRET, SECRET_NAME),
+    (LEASE, LEASE_NAME),
+    (LEASE, SCHEDULER_LEASE),
+    (CONFIG_MAP, PAUSE_CONFIG_MAP),
+    (CONFIG_MAP, SETTINGS_CONFIG_MAP),
+)
+
+
+async def uninstall(client: Client, namespace: str, *, purge: bool) -> list[str]:
+    """Returns what needs a person."""
+    await check_namespace(client, namespace)
+    scheduler_name = await leftovers.scheduler_name(client, namespace)
+    needs_a_person = await _stop(client, namespace)
+
+    ours = {crd.name for crd in await stored_crds(client) if crd.ours}
+    kinds = [kind for kind in CUSTOM_KINDS if kind.crd_name in ours]
+    needs_a_person += await leftovers.settle_released_pods(client)
+    for kind in kinds:
+        await leftovers.drop_finalizers(client, kind)
+    needs_a_person += await leftovers.waiting_on_moorage(
+        client, scheduler_name, queues=WORKLOAD in kinds
+    )
+
+    await _delete(client, [kind.stub(Key(namespace, name)) for kind, name in _MADE_AT_RUN_TIME])
+    if purge:
+        needs_a_person += await _purge(client, namespace, sorted(ours))
+    return needs_a_person
+
+
+async def _stop(client: Client, namespace: str) -> list[str]:
+    """A server that still ran would put back the finalizers, and release more pods."""
+    objects = shipped(namespace)
+    # The webhooks go while the pods still answer, so that no request fails in between.
+    first = [each for each in objects if each["kind"] == DEPLOYMENT.name or "webhooks" in each]
+    await _delete(client, first)
+    await _until_none(lambda: client.list(POD, namespace, labels=_SERVER_PODS), _PATIENCE_SECONDS)
+    await _delete(client, [each for each in objects if each not in first])
+    holder = await _renewing_holder(client, Key(namespace, LEASE_NAME))
+    return [f"a server still runs as {holder}: stop it, and uninstall again"] if holder else []
+
+
+async def _renewing_holder(client: Client, key: Key) -> str:
+    before = (await client.get(LEASE, key) or {}).get("spec", {})
+    if not before.get("holderIdentity"):
+        return ""
+    # A leader renews more often than five times in a Lease.
+    await asyncio.sleep(before.get("leaseDurationSeconds", 0) / 5)
+    after = (await client.get(LEASE, key) or {}).get("spec", {})
+    return "" if after == before else str(after.get("holderIdentity", ""))
+
+
+async def _purge(client: Client, namespace: str, crds: list[str]) -> list[str]:
+    labels = f"{MANAGED_BY}={MANAGER},{CATALOG_LABEL}"
+    catalog = await client.list(CONFIG_MAP, namespace, labels=labels)
+    await _delete(client, [CONFIG_MAP.stub(Key(namespace, c["metadata"]["name"])) for c in catalog])
+    await _delete(client, [CRD.stub(Key("", name)) for name in crds])
+
+    async def remaining() -> list[str]:
+        return [crd.name for crd in await stored_crds(client) if crd.ours]
+
+    await _until_none(remaining, _PATIENCE_SECONDS)
+    return [
+        f"the CRD {name} is still being deleted: someone else's finalizer may hold its objects"
+        for name in await remaining()
+    ]
+
+
+async def _delete(client: Client, objects: list[Json]) -> None:
+    async for line in remove(client, objects):
+        say(line)
+
+
+async def _until_none(find: Callable[[], Awaitable[object]], seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            while await find():
+                await asyncio.sleep(_POLL_SECONDS)
