@@ -15,6 +15,7 @@ from moorage.errors import MoorageError
 from moorage_app.sandbox.waiting import TimedOut, wait_for
 
 LOOPBACK = "127.0.0.1"
+DIRECTORY_PREFIX = "moorage-sandbox-"
 
 # Leads the children's process group and reads a pipe that only we hold, so it wakes however we
 # end, `kill -9` included. The kernel sends HUP first if a member of the group is stopped.
@@ -27,7 +28,7 @@ class ProcessGroup:
     """Being a group of its own, it never gets the terminal's Ctrl-C: we do, and close it."""
 
     def __init__(self) -> None:
-        self.directory = Path(tempfile.mkdtemp(prefix="moorage-sandbox-"))
+        self.directory = Path(tempfile.mkdtemp(prefix=DIRECTORY_PREFIX))
         self.processes: list[Process] = []
         self._names: Counter[str] = Counter()
         self._reservations: list[socket.socket] = []
