@@ -12,7 +12,7 @@ from moorage.apis.extensions import CRD
 from moorage.cluster.client import Client
 from moorage.cluster.events import Recorder
 from moorage.cluster.feed import Feed
-from moorage.cluster.informer import Informer
+from moorage.cluster.informer import Informer, loaded
 from moorage.cluster.store import Index
 from moorage.rules.pod_summary import PodSummary, summarize
 
@@ -22,7 +22,6 @@ R = TypeVar("R", bound=Resource)
 Task = Callable[[], Coroutine[Any, Any, None]]
 
 PAUSE_CONFIG_MAP = "moorage-pause"
-_LOADING_POLL_SECONDS = 0.02
 
 
 class Cache:
@@ -160,9 +159,3 @@ class Cache:
         if self._recorder is not None:
             uid = invalid.raw["metadata"].get("uid", "")
             self._recorder.emit(informer.kind, key, uid, "Invalid", invalid.cause, warning=True)
-
-
-async def loaded(informers: Iterable[Informer[Any]]) -> None:
-    """Return once none is still making its first list. One that is stopped meanwhile counts."""
-    while any(each.loading for each in informers):
-        await asyncio.sleep(_LOADING_POLL_SECONDS)

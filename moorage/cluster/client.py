@@ -1,6 +1,8 @@
 """The API server's verbs, on plain JSON."""
 
 import asyncio
+import json
+import re
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
@@ -15,6 +17,7 @@ from pydantic_core import from_json
 from moorage.apis.base import Json, Key, Kind, Resource, key_of
 from moorage.apis.labels import MANAGER
 from moorage.cluster.errors import ApiError, NotFound
+from moorage.cluster.nesting import parse_stored
 from moorage.cluster.transport import Transport
 
 AnyKind = Kind[Resource]
@@ -74,9 +77,10 @@ class Client:
         return await self.call(
             "PATCH",
             _path(kind, key_of(body)),
-            body=body,
+            body=_as_yaml(body),
             query={"fieldManager": MANAGER, "force": "true", **_dry_run(dry_run)},
-            content_type="application/apply-patch+yaml",
+            # With the charset, the client library sends our bytes as they are.
+            content_type="application/apply-patch+yaml; charset=utf-8",
         )
 
     async def merge_patch(
@@ -132,11 +136,10 @@ class Client:
         content_type: str = "application/json",
         retry: bool = True,
     ) -> Json:
-        reply: Json = from_json(
-            await self.call_raw(
-                method, path, body=body, query=query, content_type=content_type, retry=retry
-            )
+        raw = await self.call_raw(
+            method, path, body=body, query=query, content_type=content_type, retry=retry
         )
+        reply: Json = parse_stored(from_json, raw)
         return reply
 
     async def call_raw(
@@ -187,6 +190,12 @@ async def connect(kubeconfig: Path | None) -> AsyncIterator[Client]:
 def _path(kind: AnyKind, key: Key, subresource: str = "") -> str:
     path = f"{kind.path(quote(key.namespace, safe=''))}/{quote(key.name, safe=':')}"
     return f"{path}/{subresource}" if subresource else path
+
+
+def _as_yaml(body: Json) -> bytes:
+    """JSON is YAML, but for the surrogate pairs in which it writes an emoji."""
+    text = json.dumps(body, ensure_ascii=False)
+    return re.sub(r"[^ -~]", lambda match: rf"\U{ord(match[0]):08x}", text).encode()
 
 
 def _dry_run(wanted: bool) -> dict[str, str]:

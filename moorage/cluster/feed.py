@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 from moorage.apis.base import Json, Resource
 from moorage.cluster.client import AnyKind, Client
 from moorage.cluster.errors import error_for
+from moorage.cluster.nesting import parse_stored
 
 M = TypeVar("M")
 
@@ -57,7 +58,7 @@ class Feed:
         query = {"limit": str(_PAGE_SIZE), **self._selectors}
         while True:
             raw = await client.call_raw("GET", self.kind.path(self.namespace), query=query)
-            page = page_type.model_validate_json(raw)
+            page = parse_stored(page_type.model_validate_json, raw)
             yield int(page.metadata["resourceVersion"]), page.items or []
             query["continue"] = page.metadata.get("continue", "")
             if not query["continue"]:
@@ -80,8 +81,8 @@ class Feed:
         path = self.kind.path(self.namespace)
         async with client.transport.request("GET", path, query=query, timeout=timeout) as response:
             count = 0
-            async for line in response.content:
-                event = event_type.model_validate_json(line)
+            async for line in _lines(response.content):
+                event = parse_stored(event_type.model_validate_json, line)
                 if event.type == "ERROR":
                     status = WatchEvent[Json].model_validate_json(line).object
                     retry_after = status.get("details", {}).get("retryAfterSeconds", 0)
@@ -90,3 +91,12 @@ class Feed:
                 count += 1
                 if count % _EVENTS_BETWEEN_PAUSES == 0:
                     await asyncio.sleep(0)
+
+
+async def _lines(stream: aiohttp.StreamReader) -> AsyncIterator[bytes]:
+    """aiohttp's own lines end at 4 MiB, and a stored byte can take six in JSON."""
+    unfinished = b""
+    async for chunk in stream.iter_any():
+        *lines, unfinished = (unfinished + chunk).split(b"\n")
+        for line in lines:
+            yield line

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 # 410: our version is too old. 504: it is too new, as after a restore of etcd.
 _RELIST_STATUSES = (410, 504)
+_LOADING_POLL_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class Informer(Store[T]):
         if self.running:
             self.stop()
             self.start()
-            await self.listed.wait()
+            await loaded([self])
 
     async def refresh(self, key: Key) -> T | None:
         """Ask the API server for one object, which the watch may not have brought yet."""
@@ -182,6 +183,12 @@ class Informer(Store[T]):
             self.invalid[key] = invalid
         for handler in tuple(self.invalid_handlers):
             handler(key)
+
+
+async def loaded(informers: Iterable[Informer[Any]]) -> None:
+    """Return once none is still making its first list. One that is stopped meanwhile counts."""
+    while any(each.loading for each in informers):
+        await asyncio.sleep(_LOADING_POLL_SECONDS)
 
 
 def _identify(item: Resource | Json) -> tuple[Key, int]:

@@ -70,7 +70,7 @@ class Store(Mapping[Key, T]):
     def subscribe(self, handler: Handler[T]) -> Callable[[], None]:
         """Call `handler(old, new)` for what is here and on each change, until unsubscribed."""
         for each in list(self._objects.values()):
-            handler(None, each)
+            _call(handler, None, each)
         self._handlers.append(handler)
         return lambda: self._handlers.remove(handler)
 
@@ -92,7 +92,11 @@ class Store(Mapping[Key, T]):
         for index in self._indexes:
             index.update(old, new)
         for handler in tuple(self._handlers):
-            try:
-                handler(old, new)
-            except Exception:
-                log.exception("a cache subscriber failed")
+            _call(handler, old, new)
+
+
+def _call(handler: Handler[T], old: T | None, new: T | None) -> None:
+    try:
+        handler(old, new)
+    except Exception:
+        log.exception("a cache subscriber failed")

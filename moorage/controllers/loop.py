@@ -9,9 +9,8 @@ from typing import Any, Generic, TypeVar
 from prometheus_client import Counter
 
 from moorage.cluster.backoff import backoff_seconds
-from moorage.cluster.cache import loaded
 from moorage.cluster.errors import Conflict, NotFound, NotLeader
-from moorage.cluster.informer import Informer
+from moorage.cluster.informer import Informer, loaded
 from moorage.cluster.store import T
 from moorage.errors import MoorageError
 
@@ -20,6 +19,8 @@ log = logging.getLogger(__name__)
 K = TypeVar("K", bound=Hashable)
 
 RECONCILES = Counter("moorage_reconciles", "Reconciles, by outcome.", ["controller", "outcome"])
+# For anything shorter uvloop gives a handle that is not a timer.
+_SHORTEST_TIMER_SECONDS = 0.001
 
 
 class Controller(Generic[K]):
@@ -95,7 +96,7 @@ class Controller(Generic[K]):
             if self._timers[key].when() <= loop.time() + after:
                 return
             self._timers[key].cancel()
-        self._timers[key] = loop.call_later(after, self._fire, key)
+        self._timers[key] = loop.call_later(max(after, _SHORTEST_TIMER_SECONDS), self._fire, key)
 
     def _fire(self, key: K) -> None:
         del self._timers[key]

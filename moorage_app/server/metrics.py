@@ -23,6 +23,8 @@ class ReplicaMetrics(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         ready = self.obstacle() is None
         yield GaugeMetricFamily("moorage_ready", "1 while /readyz answers 200.", value=ready)
+        paused = self.cache.paused
+        yield GaugeMetricFamily("moorage_paused", "1 while `moorage pause` holds.", value=paused)
         yield from self._of_cache()
         yield self._of_certificates()
 

@@ -1,0 +1,1 @@
+"""moorage.cluster against one real API server, which these modules share."""
