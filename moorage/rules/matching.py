@@ -80,3 +80,43 @@ def untolerated(taints: Iterable[Taint], tolerations: tuple[Toleration, ...]) ->
         for taint in taints
         if taint.effect in HARD_EFFECTS and not any(tolerates(t, taint) for t in tolerations)
     ]
+
+
+def satisfiable(requirements: Iterable[Requirement]) -> bool:
+    """Whether some node could meet all of these requirements on one label."""
+    requirements = tuple(requirements)
+    listed = next((each for each in requirements if each.operator == "In"), None)
+    if listed is not None:
+        return any(
+            all(requirement_holds(each, {listed.key: value}) for each in requirements)
+            for value in listed.values or ()
+        )
+    operators = {each.operator for each in requirements}
+    if "DoesNotExist" in operators:
+        return operators <= {"DoesNotExist", "NotIn"}
+    bounds = [
+        (each.operator, int(value))
+        for each in requirements
+        for value in each.values or ()
+        if is_integer(value)
+    ]
+    above = [bound for operator, bound in bounds if operator == "Gt"]
+    below = [bound for operator, bound in bounds if operator == "Lt"]
+    return not (above and below) or max(above) + 1 < min(below)
+
+
+def one_of(key: str, *values: str) -> Requirement:
+    return Requirement(key=key, operator="In", values=values)
+
+
+def none_of(key: str, *values: str) -> Requirement:
+    """Also met where the label is absent."""
+    return Requirement(key=key, operator="NotIn", values=values)
+
+
+def present(key: str) -> Requirement:
+    return Requirement(key=key, operator="Exists")
+
+
+def absent(key: str) -> Requirement:
+    return Requirement(key=key, operator="DoesNotExist")

@@ -1,0 +1,1 @@
+"""What the pod webhook adds to a pod, or why it refuses it."""

@@ -1,0 +1,71 @@
+"""What a SpotWorkload's component writes into its pods."""
+
+from moorage.apis import labels as label
+from moorage.apis.base import Key
+from moorage.apis.spot import SPOT_WORKLOAD
+from moorage.rules.pods.draft import Draft, Edit, Refusal
+from moorage.rules.pods.policies import Policies
+from moorage.rules.pods.sizes import raise_requests
+from moorage.rules.spot.claims import claim_of
+from moorage.rules.spot.node_affinity import allowed_node_terms
+from moorage.rules.spot.policy import APP_LABEL, REVISION, ComponentPolicy
+
+_DEFAULT_SCHEDULER = ("", "default-scheduler")
+
+
+def apply_component(draft: Draft, policies: Policies) -> None:
+    fleet = policies.fleet
+    policy = None if fleet.paused else _policy_of(draft, policies)
+    if policy is None or policy.observes:
+        return
+    source = policy.source
+    draft.label(label.SPOT_WORKLOAD, policy.workload.name)
+    draft.label(label.COMPONENT, policy.name)
+    draft.label(APP_LABEL, policy.app_label)
+    draft.annotate(REVISION, policy.revision)
+    _choose_scheduler(draft, policies.scheduler_name, source)
+    for toleration in fleet.tolerations:
+        draft.tolerate(toleration)
+    raise_requests(draft, policy.size, policy.spec.container, source)
+    # One pod would have to match every term at once, so with a second the pod never schedules.
+    if policy.affinity_term and not draft.pod.spec.affinity.pod_affinity.required:
+        draft.join(policy.affinity_term)
+    for term in policy.anti_affinity_terms:
+        draft.avoid(term)
+    if fleet.autoscaled:
+        draft.require_any(allowed_node_terms(policy, fleet), source)
+    draft.notes["spot"] = f"{source}: {policy.summary}"
+
+
+def _policy_of(draft: Draft, policies: Policies) -> ComponentPolicy | None:
+    labels, known = draft.pod.labels, policies.fleet.policies
+    policy = known.get(claim_of(draft.namespace, labels, draft.pod.metadata.controller))
+    name, component = labels.get(label.SPOT_WORKLOAD), labels.get(label.COMPONENT)
+    if name is None and component is None:
+        return policy
+    if name is None or component is None:
+        if policy and name in (None, policy.workload.name) and component in (None, policy.name):
+            return policy
+        both = f"{label.SPOT_WORKLOAD} and {label.COMPONENT}"
+        raise Refusal("spot", f"the labels {both} go together, and the pod has only one")
+    if policy is not None:
+        return policy
+    key = Key(draft.namespace, name)
+    if key not in known.workloads:
+        raise policies.missing("spot", SPOT_WORKLOAD, key, f"the label {label.SPOT_WORKLOAD}")
+    components = ", ".join(known.workloads[key].spec.components) or "none"
+    message = f"SpotWorkload {name} has no component {component!r}; its components: {components}"
+    raise Refusal("spot", message, reread=[(SPOT_WORKLOAD, key)])
+
+
+def _choose_scheduler(draft: Draft, ours: str, source: str) -> None:
+    chosen = draft.pod.spec.scheduler_name
+    if chosen == ours:
+        return
+    if chosen in _DEFAULT_SCHEDULER:
+        draft.edits.append(Edit("set", ("spec", "schedulerName"), ours))
+    else:
+        draft.warnings.append(
+            f"the pod keeps its scheduler {chosen!r}, so the node rules of {source} hold only "
+            "if that scheduler calls Moorage's extender"
+        )

@@ -1,0 +1,178 @@
+"""A pod as the rules add to it. Nothing of the pod's own is ever weakened or overwritten."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from functools import cached_property, lru_cache
+from typing import Literal, NamedTuple
+
+from moorage.apis.base import Json, Key, Kind, Model, Resource
+from moorage.apis.core import Pod, PodSpec
+from moorage.apis.selectors import (
+    PREFERRED,
+    REQUIRED,
+    NodeSelectorTerm,
+    PodAffinityTerm,
+    PreferredNodeTerm,
+    Requirement,
+    Toleration,
+)
+from moorage.rules.matching import one_of, required_terms, satisfiable
+from moorage.rules.requests import pod_requests
+
+Path = tuple[str | int, ...]
+Term = tuple[Requirement, ...]
+
+_NODE_AFFINITY = ("spec", "affinity", "nodeAffinity")
+_TERMS = (*_NODE_AFFINITY, REQUIRED, "nodeSelectorTerms")
+_OWN = "the pod's own"
+
+
+class Edit(NamedTuple):
+    action: Literal["set", "append", "remove"]
+    path: Path
+    value: object = None
+
+
+class Refusal(Exception):
+    """`reread` names the objects that, if the cache is behind on them, would change the answer."""
+
+    def __init__(
+        self, rule: str, message: str, *, reread: Sequence[tuple[Kind[Resource], Key]] = ()
+    ) -> None:
+        super().__init__(message)
+        self.rule = rule
+        self.reread = reread
+
+
+class Draft:
+    """Each method is a no-op where the pod has it already, so a second pass changes nothing.
+
+    A `source` names the object that asks, as in "ResourceFlavor gpu".
+    """
+
+    def __init__(self, pod: Pod, namespace: str) -> None:
+        self.pod = pod
+        self.namespace = namespace
+        self.edits: list[Edit] = []
+        self.warnings: list[str] = []
+        # For each rule that applied, what it did and why. Must read the same on a second pass.
+        self.notes: dict[str, str] = {}
+        self.node_selector = dict(pod.spec.node_selector)
+        self.tolerations = pod.spec.tolerations
+        self._terms = required_terms(pod.spec)
+        self._preferred = pod.spec.affinity.node_affinity.preferred
+        self._selector_sources: dict[str, str] = {}
+        self._affinity_sources = [f"{_OWN} node affinity"] if self._terms else []
+
+    @cached_property
+    def requests(self) -> dict[str, Decimal]:
+        return pod_requests(self.pod.spec)
+
+    def resize(self, path: Path, amounts: Mapping[str, str], resized: PodSpec) -> None:
+        """Set these quantities under `path`, which makes the pod's resources those of `resized`."""
+        self.edits += [Edit("set", (*path, name), amount) for name, amount in amounts.items()]
+        self.requests = pod_requests(resized)
+
+    def label(self, key: str, value: str) -> None:
+        if self.pod.labels.get(key) != value:
+            self.edits.append(Edit("set", ("metadata", "labels", key), value))
+
+    def annotate(self, key: str, value: str) -> None:
+        if self.pod.annotations.get(key) != value:
+            self.edits.append(Edit("set", ("metadata", "annotations", key), value))
+
+    def tolerate(self, toleration: Toleration) -> None:
+        if toleration not in self.tolerations:
+            self.tolerations += (toleration,)
+            self.edits.append(Edit("append", ("spec", "tolerations"), as_json(toleration)))
+
+    def select(self, key: str, value: str, source: str) -> None:
+        if self.node_selector.get(key) == value:
+            return
+        self._refuse_contradiction(one_of(key, value), f"{source} needs {key}={value}")
+        self.node_selector[key] = value
+        self._selector_sources[key] = source
+        self.edits.append(Edit("set", ("spec", "nodeSelector", key), value))
+
+    def require(self, requirement: Requirement, source: str) -> None:
+        """Add to every term of the required node affinity, as any one term admits a node."""
+        self._refuse_contradiction(requirement, f"{source} needs {requirement}")
+        self.require_any([(requirement,)], source)
+
+    def require_any(self, alternatives: Sequence[Term], source: str) -> None:
+        """Narrow the required node affinity to nodes that meet all of any one alternative."""
+        narrowed: list[NodeSelectorTerm] = []
+        for term in self._terms:
+            own = set(term.match_expressions)
+            # An empty term matches no node, so adding to it would widen the pod's affinity.
+            if not (own or term.match_fields) or any(map(own.issuperset, alternatives)):
+                narrowed.append(term)
+            else:
+                narrowed += [_extended(term, each) for each in alternatives]
+        terms = tuple(narrowed or (NodeSelectorTerm(match_expressions=a) for a in alternatives))
+        if terms != self._terms:
+            self._terms = terms
+            self._affinity_sources.append(source)
+            self.edits.append(Edit("set", _TERMS, [as_json(term) for term in terms]))
+
+    def prefer(self, term: PreferredNodeTerm) -> None:
+        if term not in self._preferred:
+            self._preferred += (term,)
+            self.edits.append(Edit("append", (*_NODE_AFFINITY, PREFERRED), as_json(term)))
+
+    def join(self, term: PodAffinityTerm) -> None:
+        path = ("spec", "affinity", "podAffinity", REQUIRED)
+        self.edits.append(Edit("append", path, _dump(term)))
+
+    def avoid(self, term: PodAffinityTerm) -> None:
+        if term not in self.pod.spec.affinity.pod_anti_affinity.required:
+            path = ("spec", "affinity", "podAntiAffinity", REQUIRED)
+            self.edits.append(Edit("append", path, _dump(term)))
+
+    def withdraw(self, key: str, toleration: Toleration, preference: PreferredNodeTerm) -> None:
+        """Take back what an earlier pass over this pod added to steer it by `key`."""
+        if self.node_selector.pop(key, None) is not None:
+            self.edits.append(Edit("remove", ("spec", "nodeSelector", key)))
+        if toleration in self.tolerations:
+            index = self.tolerations.index(toleration)
+            self.tolerations = self.tolerations[:index] + self.tolerations[index + 1 :]
+            self.edits.append(Edit("remove", ("spec", "tolerations", index)))
+        if preference in self._preferred:
+            index = self._preferred.index(preference)
+            self._preferred = self._preferred[:index] + self._preferred[index + 1 :]
+            self.edits.append(Edit("remove", (*_NODE_AFFINITY, PREFERRED, index)))
+
+    def contradiction(self, requirement: Requirement, *, ignore_selector: bool = False) -> str:
+        """What, of the selectors so far, rules the requirement out. Empty if nothing does."""
+        key = requirement.key
+        wanted = [requirement]
+        if key in self.node_selector and not ignore_selector:
+            wanted.append(one_of(key, self.node_selector[key]))
+            if not satisfiable(wanted):
+                source = self._selector_sources.get(key, f"{_OWN} node selector")
+                return f"{source} needs {key}={self.node_selector[key]}"
+        by_term = [[e for e in term.match_expressions if e.key == key] for term in self._terms]
+        if not by_term or any(satisfiable([*wanted, *each]) for each in by_term):
+            return ""
+        needs = " or ".join(" and ".join(map(str, each)) for each in by_term)
+        return f"{' with '.join(self._affinity_sources)} needs {needs}"
+
+    def selected_by_rule(self, key: str) -> bool:
+        return key in self._selector_sources
+
+    def _refuse_contradiction(self, requirement: Requirement, wish: str) -> None:
+        if other_side := self.contradiction(requirement):
+            raise Refusal("contradiction", f"{wish}, but {other_side}")
+
+
+def _extended(term: NodeSelectorTerm, additions: Iterable[Requirement]) -> NodeSelectorTerm:
+    new = tuple(each for each in additions if each not in term.match_expressions)
+    return term.model_copy(update={"match_expressions": term.match_expressions + new})
+
+
+def _dump(model: Model) -> Json:
+    return model.model_dump(mode="json", exclude_defaults=True)
+
+
+# The same few tolerations and terms go into every pod. Callers must not change a result.
+as_json = lru_cache(maxsize=1024)(_dump)

@@ -1,0 +1,30 @@
+"""Everything but the pod itself that decides what a pod gets."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from moorage.apis.base import Key, Kind, Resource
+from moorage.apis.flavor import AnyFlavor
+from moorage.apis.topology import NodeTopology
+from moorage.rules.pods.draft import Refusal
+from moorage.rules.spot.fleet import Fleet
+
+
+@dataclass(kw_only=True)
+class Policies:
+    """The server fills this with live views of its cache, and `explain` with plain dicts."""
+
+    exempt_namespaces: frozenset[str] = frozenset({"kube-system"})
+    flavors: Mapping[Key, AnyFlavor] = field(default_factory=dict)
+    topologies: Mapping[Key, NodeTopology] = field(default_factory=dict)
+    fleet: Fleet = field(default_factory=Fleet)
+    scheduler_name: str = "moorage"
+    # Why a stored object cannot be read, or nothing.
+    unreadable: Callable[[Kind[Resource], Key], str] = lambda _kind, _key: ""
+
+    def missing(self, rule: str, kind: Kind[Resource], key: Key, named_by: str) -> Refusal:
+        """The refusal for a name that leads to no usable object."""
+        cause = self.unreadable(kind, key)
+        problem = f"is invalid: {cause}" if cause else "does not exist"
+        message = f"{named_by} names the {kind.name} {str(key)!r}, which {problem}"
+        return Refusal(rule, message, reread=[(kind, key)])

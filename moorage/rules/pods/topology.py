@@ -1,0 +1,140 @@
+"""A NodeTopology sends the pod to the cheapest of its groups that holds it."""
+
+from moorage.apis import labels as label
+from moorage.apis.base import Key
+from moorage.apis.quantity import format_quantity, format_resources
+from moorage.apis.selectors import NodeSelectorTerm, PreferredNodeTerm, Toleration
+from moorage.apis.topology import NODE_TOPOLOGY, NodeTopology, TopologyGroup
+from moorage.rules.matching import one_of
+from moorage.rules.pods.draft import Draft, Refusal
+from moorage.rules.pods.policies import Policies
+from moorage.rules.pods.sizes import with_container_resources
+from moorage.rules.topology import best_group, holds, largest_group, size_of, topology_problem
+
+# Tells a later pass that the group was our choice, and not the pod's own.
+CHOSEN_GROUP = "moorage.dev/chosen-node-group"
+_STRONGEST_PREFERENCE = 100
+
+
+def apply_topology(draft: Draft, policies: Policies) -> None:
+    topology = _named_topology(draft, policies)
+    if topology is None:
+        return
+    spec, source = topology.spec, f"NodeTopology {topology.name}"
+    for requirement in spec.requirements:
+        draft.require(requirement, source)
+    earlier = _earlier_choice(draft, spec.topology_key)
+    group = _named_group(draft, topology, ignore_selector=earlier is not None)
+    why = "which the pod names"
+    if group is None:
+        group, why = _choose(draft, topology, ignore_selector=earlier is not None)
+        draft.annotate(CHOSEN_GROUP, group.topology_value)
+    key, value = spec.topology_key, group.topology_value
+    if earlier is not None and earlier != value:
+        # Another webhook has added a container since, and the pod has outgrown its group.
+        draft.withdraw(key, *_attraction(key, earlier))
+    if spec.node_selection_policy == "LabelSelector":
+        draft.select(key, value, source)
+    elif spec.node_selection_policy == "Taint":
+        toleration, preference = _attraction(key, value)
+        draft.tolerate(toleration)
+        draft.prefer(preference)
+    draft.notes["topology"] = f"{source}: group {value}, {why}"
+
+
+def _named_topology(draft: Draft, policies: Policies) -> NodeTopology | None:
+    name = draft.pod.labels.get(label.TOPOLOGY)
+    if name is None:
+        if label.NODE_GROUP in draft.pod.labels:
+            message = f"the label {label.NODE_GROUP} needs the label {label.TOPOLOGY} beside it"
+            raise Refusal("topology", message)
+        return None
+    topology = policies.topologies.get(Key("", name))
+    if topology is None:
+        named_by = f"the label {label.TOPOLOGY}"
+        raise policies.missing("topology", NODE_TOPOLOGY, Key("", name), named_by)
+    if problem := topology_problem(topology):
+        raise _refusal(topology, f"is invalid: {problem}")
+    return topology
+
+
+def _earlier_choice(draft: Draft, key: str) -> str | None:
+    chosen = draft.pod.annotations.get(CHOSEN_GROUP)
+    still_ours = draft.node_selector.get(key, chosen) == chosen and not draft.selected_by_rule(key)
+    return chosen if still_ours else None
+
+
+def _named_group(
+    draft: Draft, topology: NodeTopology, *, ignore_selector: bool
+) -> TopologyGroup | None:
+    key, groups = topology.spec.topology_key, topology.spec.node_groups
+    own_selector = None if ignore_selector else draft.pod.spec.node_selector.get(key)
+    name = draft.pod.labels.get(label.NODE_GROUP, own_selector)
+    if name is None:
+        return None
+    group = next((each for each in groups if each.topology_value == name), None)
+    if group is None:
+        known = ", ".join(each.topology_value for each in groups) or "none"
+        raise _refusal(topology, f"has no group {name!r}; its groups: {known}")
+    if other_side := draft.contradiction(one_of(key, name), ignore_selector=ignore_selector):
+        raise Refusal("contradiction", f"the pod's node group needs {key}={name}, but {other_side}")
+    _give_default_resources(draft, group)
+    if size_of(group) and not holds(group, draft.requests):
+        request = format_resources(draft.requests)
+        raise _refusal(topology, f"cannot hold {request} in the group {_describe(group)}")
+    return group
+
+
+def _give_default_resources(draft: Draft, group: TopologyGroup) -> None:
+    spec = draft.pod.spec
+    stated = [each.resources for each in (*(spec.containers or ()), *spec.init_containers)]
+    states_none = not any(each.requests or each.limits for each in filter(None, stated))
+    resized = draft.requests != {name: amount for name, amount in spec.overhead.items() if amount}
+    if spec.containers and states_none and not resized:
+        sized = with_container_resources(spec, 0, group.resources)
+        for part, amounts in dict(group.resources).items():
+            quantities = {name: format_quantity(amount) for name, amount in amounts.items()}
+            draft.resize(("spec", "containers", 0, "resources", part), quantities, sized)
+
+
+def _choose(
+    draft: Draft, topology: NodeTopology, *, ignore_selector: bool
+) -> tuple[TopologyGroup, str]:
+    key = topology.spec.topology_key
+    sized = [group for group in topology.spec.node_groups if size_of(group)]
+    if not sized:
+        raise _refusal(topology, f"has no group with a size; name one with {label.NODE_GROUP}")
+    objections = [
+        draft.contradiction(one_of(key, group.topology_value), ignore_selector=ignore_selector)
+        for group in sized
+    ]
+    open_groups = [group for group, other in zip(sized, objections, strict=True) if not other]
+    if not open_groups:
+        offered = ", ".join(group.topology_value for group in sized)
+        raise _refusal(topology, f"offers {key} In ({offered}), but {objections[0]}")
+    request = format_resources(draft.requests) or "a pod with no requests"
+    choice = best_group(open_groups, draft.requests)
+    if choice is None:
+        among = "" if open_groups == sized else " that the pod's selectors allow"
+        largest = _describe(largest_group(open_groups))
+        raise _refusal(topology, f"cannot hold {request}: its largest group{among} is {largest}")
+    group, measure = choice
+    return group, f"the {measure} that holds {request}"
+
+
+def _attraction(key: str, value: str) -> tuple[Toleration, PreferredNodeTerm]:
+    # A toleration alone attracts nothing.
+    term = NodeSelectorTerm(match_expressions=(one_of(key, value),))
+    return (
+        Toleration(key=key, operator="Equal", value=value, effect="NoSchedule"),
+        PreferredNodeTerm(weight=_STRONGEST_PREFERENCE, preference=term),
+    )
+
+
+def _describe(group: TopologyGroup) -> str:
+    return f"{group.topology_value} ({format_resources(size_of(group))})"
+
+
+def _refusal(topology: NodeTopology, problem: str) -> Refusal:
+    message = f"NodeTopology {topology.name} {problem}"
+    return Refusal("topology", message, reread=[(NODE_TOPOLOGY, topology.key)])

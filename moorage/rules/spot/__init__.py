@@ -1,0 +1,1 @@
+"""Where the pods of a SpotWorkload may run, and where they run best."""

@@ -1,0 +1,206 @@
+"""The cluster as the spot rules see it, kept up to date one change at a time."""
+
+import copy
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from moorage.apis.apps import Replicated
+from moorage.apis.base import Key
+from moorage.apis.catalog import InstanceCatalog
+from moorage.apis.core import Node
+from moorage.apis.quantity import ZERO
+from moorage.apis.selectors import Toleration
+from moorage.rules.catalog import Catalog
+from moorage.rules.pod_summary import PodSummary
+from moorage.rules.requests import Requests, add_to
+from moorage.rules.spot.claims import Claim, claim_of_pod, top_controller
+from moorage.rules.spot.facts import NodeFacts, Pool, node_facts
+from moorage.rules.spot.in_flight import InFlight
+from moorage.rules.spot.policies import SpotPolicies
+from moorage.rules.spot.policy import ComponentPolicy
+from moorage.rules.spot.signals import SPOT_TOLERATIONS
+
+POOL_PENALTY = timedelta(minutes=10)
+ONE_POD: Requests = {"pods": Decimal(1)}
+
+
+@dataclass(slots=True)
+class Usage:
+    """The pods that hold room on a node, and the sum of their requests."""
+
+    pods: dict[Key, PodSummary] = field(default_factory=dict)
+    requests: dict[str, Decimal] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Tally:
+    """The active pods of one group: all of them, and where the bound ones are."""
+
+    pods: int = 0
+    on_demand: int = 0
+    pools: Counter[Pool] = field(default_factory=Counter)
+
+
+def group_of(pod: PodSummary) -> Hashable:
+    """The pods that are counted together: a ReplicaSet's, so that a rollout keeps the floor."""
+    return pod.owner.uid if pod.owner else claim_of_pod(pod)
+
+
+@dataclass(kw_only=True, eq=False)
+class Fleet:
+    catalog: InstanceCatalog = field(default_factory=Catalog)
+    default_frequency: int = 4
+    tolerations: tuple[Toleration, ...] = SPOT_TOLERATIONS
+    paused: bool = False
+    autoscaled: bool = False
+    policies: SpotPolicies = field(default_factory=SpotPolicies)
+    # Deployments and StatefulSets, by kind.
+    controllers: Mapping[str, Mapping[Key, Replicated]] = field(default_factory=dict)
+    # When each pool last lost a node.
+    interrupted_pools: dict[Pool, datetime] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.nodes: dict[str, Node] = {}
+        self.facts: dict[str, NodeFacts] = {}
+        self.usage: dict[str, Usage] = {}
+        self.in_flight = InFlight()
+        # For rules to keep what they derive from node labels and the catalog. Emptied with those.
+        self.derived: dict[Hashable, Any] = {}
+        self._notified: set[str] = set()
+        self._tallies: dict[Hashable, Tally] = {}
+        self._by_claim: dict[Claim, dict[Key, PodSummary]] = {}
+
+    def put_node(self, node: Node, *, notified: bool = False) -> None:
+        """`notified`: Karpenter has recorded this node's interruption."""
+        previous = self.nodes.get(node.name)
+        if previous is None or previous.labels != node.labels:
+            self.derived.clear()
+        self.nodes[node.name] = node
+        (self._notified.add if notified else self._notified.discard)(node.name)
+        self._set_facts(node.name, self._facts_of(node))
+
+    def remove_node(self, name: str) -> None:
+        self._set_facts(name, None)
+        self.nodes.pop(name, None)
+        self._notified.discard(name)
+
+    def set_catalog(self, catalog: InstanceCatalog) -> None:
+        self.catalog = catalog
+        self.derived.clear()
+        for name, node in self.nodes.items():
+            self._set_facts(name, self._facts_of(node))
+
+    def update_pod(self, old: PodSummary | None, new: PodSummary | None) -> None:
+        if old is not None and not old.finished:
+            self._account(old, -1)
+        if new is not None and not new.finished:
+            self._account(new, +1)
+        gone_or_bound = old if new is None else new if new.node_name else None
+        if gone_or_bound is not None:
+            self.in_flight.discard(gone_or_bound.uid)
+
+    def with_nodes(self, nodes: Iterable[Node]) -> "Fleet":
+        """A view for one decision, in which these nodes are as given."""
+        given = {node.name: node for node in nodes}
+        view = copy.copy(self)
+        view.nodes = self.nodes | given
+        view.facts = self.facts | {name: self._facts_of(node) for name, node in given.items()}
+        return view
+
+    def policy_of(self, pod: PodSummary) -> ComponentPolicy | None:
+        return self.policies.get(claim_of_pod(pod))
+
+    def pods_of(self, policy: ComponentPolicy) -> Iterator[PodSummary]:
+        """Every unfinished pod of the component, the terminating and the released too."""
+        for claim in self.policies.claims_on(policy):
+            yield from self.pods_claiming(claim)
+
+    def pods_claiming(self, claim: Claim) -> Iterable[PodSummary]:
+        return self._by_claim.get(claim, {}).values()
+
+    def tally(self, group: Hashable) -> Tally:
+        return self._tallies.get(group) or Tally()
+
+    def controller_of(self, pod: PodSummary) -> Replicated | None:
+        kind, name = top_controller(pod.labels, pod.owner) or ("", "")
+        return self.controllers.get(kind, {}).get(Key(pod.namespace, name))
+
+    def controller_named(self, policy: ComponentPolicy) -> Replicated | None:
+        """The Deployment or StatefulSet that has the component's name."""
+        key = Key(policy.workload.namespace, policy.name)
+        return next((each[key] for each in self.controllers.values() if key in each), None)
+
+    def desired(self, pod: PodSummary) -> int:
+        """How many replicas the pod's controller wants, or how many there are if that is more."""
+        controller = self.controller_of(pod)
+        return max(controller.spec.replicas if controller else 1, self.tally(group_of(pod)).pods, 1)
+
+    def used(self, node: str, *, without: Collection[str] = ()) -> Requests:
+        """What is taken of a node, `pods` included, once the pods with those UIDs are gone."""
+        usage = self.usage.get(node) or Usage()
+        used = usage.requests | {"pods": Decimal(len(usage.pods))}
+        for pod in usage.pods.values() if without else ():
+            if pod.uid in without:
+                add_to(used, {**pod.requests, **ONE_POD}, -1)
+        return used
+
+    def fullness(self, node: str) -> tuple[Decimal, Decimal]:
+        """Orders alike nodes, whose sizes are the same."""
+        if usage := self.usage.get(node):
+            return usage.requests.get("cpu", ZERO), usage.requests.get("memory", ZERO)
+        return ZERO, ZERO
+
+    def recently_interrupted(self, now: datetime) -> set[Pool]:
+        return {pool for pool, at in self.interrupted_pools.items() if now - at < POOL_PENALTY}
+
+    def _facts_of(self, node: Node) -> NodeFacts:
+        notified = node.name in self._notified
+        return node_facts(
+            node, self.catalog, default_frequency=self.default_frequency, notified=notified
+        )
+
+    def _set_facts(self, name: str, facts: NodeFacts | None) -> None:
+        previous = self.facts.pop(name, None)
+        if facts is not None:
+            self.facts[name] = facts
+        if facts is not previous and name in self.usage:
+            for pod in self.usage[name].pods.values():
+                if pod.active and (group := group_of(pod)):
+                    _count(self._tallies[group], previous, -1)
+                    _count(self._tallies[group], facts, +1)
+
+    def _account(self, pod: PodSummary, sign: int) -> None:
+        if claim := claim_of_pod(pod):
+            _file(self._by_claim.setdefault(claim, {}), pod, sign)
+            if not self._by_claim[claim]:
+                del self._by_claim[claim]
+        if pod.node_name:
+            usage = self.usage.get(pod.node_name) or self.usage.setdefault(pod.node_name, Usage())
+            _file(usage.pods, pod, sign)
+            add_to(usage.requests, pod.requests, sign)
+            if not usage.pods:
+                del self.usage[pod.node_name]
+        if pod.active and (group := group_of(pod)):
+            tally = self._tallies.get(group) or self._tallies.setdefault(group, Tally())
+            tally.pods += sign
+            _count(tally, self.facts.get(pod.node_name), sign)
+            if not tally.pods:
+                del self._tallies[group]
+
+
+def _file(pods: dict[Key, PodSummary], pod: PodSummary, sign: int) -> None:
+    if sign > 0:
+        pods[pod.key] = pod
+    else:
+        del pods[pod.key]
+
+
+def _count(tally: Tally, node: NodeFacts | None, sign: int) -> None:
+    if node is not None and node.spot:
+        tally.pools[node.pool] += sign
+    elif node is not None:
+        tally.on_demand += sign

@@ -1,0 +1,60 @@
+"""Pods that the filter has passed and whose binding the cache has not seen yet."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from moorage.rules.spot.claims import Claim
+from moorage.rules.spot.facts import Pool
+
+# A binding takes milliseconds, or some seconds where the scheduler's client is throttled.
+_TIMEOUT = timedelta(seconds=30)
+
+
+@dataclass(slots=True, kw_only=True)
+class Placement:
+    """The filter never learns which candidate was chosen, so it may be on any of `nodes`."""
+
+    uid: str
+    claim: Claim
+    group: Hashable
+    nodes: Sequence[str]
+    # Empty where the candidates are on-demand nodes.
+    pools: frozenset[Pool]
+    since: datetime
+    # A later pod has waited for this binding once, and no other will.
+    awaited: bool = False
+
+
+class InFlight:
+    def __init__(self) -> None:
+        self._by_uid: dict[str, Placement] = {}
+        self._by_group: dict[Hashable, dict[str, Placement]] = {}
+
+    def __contains__(self, uid: str) -> bool:
+        return uid in self._by_uid
+
+    def of_group(self, group: Hashable) -> Iterable[Placement]:
+        return self._by_group.get(group, {}).values()
+
+    def of_claims(self, claims: Iterable[Claim]) -> list[Placement]:
+        wanted = set(claims)
+        return [each for each in self._by_uid.values() if each.claim in wanted]
+
+    def add(self, placement: Placement) -> None:
+        self.discard(placement.uid)
+        self._by_uid[placement.uid] = placement
+        self._by_group.setdefault(placement.group, {})[placement.uid] = placement
+
+    def discard(self, uid: str) -> None:
+        if placement := self._by_uid.pop(uid, None):
+            del self._by_group[placement.group][uid]
+            if not self._by_group[placement.group]:
+                del self._by_group[placement.group]
+
+    def expire(self, now: datetime) -> None:
+        while self._by_uid:
+            oldest = next(iter(self._by_uid.values()))
+            if now - oldest.since < _TIMEOUT:
+                return
+            self.discard(oldest.uid)

@@ -1,0 +1,104 @@
+"""The rules that a node meets or breaks by itself, whatever else runs on it."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from moorage.rules.catalog.cells import BUCKETS
+from moorage.rules.spot.facts import NodeFacts
+from moorage.rules.spot.policy import ComponentPolicy
+
+_IMPORT_HINT = "`moorage catalog import` supplies it"
+
+
+class Objection(NamedTuple):
+    """The reason names the rule and the value, never the node: the scheduler counts equal ones."""
+
+    rule: str
+    reason: str
+
+
+WAITS = Objection("fallback", "the node is on-demand, and the component's fallback is Wait")
+
+
+def objection_to(node: NodeFacts, policy: ComponentPolicy) -> Objection | None:
+    """Why a new pod of the component may not go there. `fallback` is judged apart."""
+    if node.interrupted:
+        return Objection("interrupted", f"the node is interrupted ({node.interrupted})")
+    if node.leaving:
+        return Objection("leaving", f"the node is leaving ({node.leaving})")
+    return broken_rule(node, policy)
+
+
+def broken_rule(node: NodeFacts, policy: ComponentPolicy) -> Objection | None:
+    """Which of the component's own rules the node breaks, for a new or a running pod."""
+    if node.spot:
+        if policy.invalid:
+            reason = f"no spot while SpotWorkload {policy.workload.name} is invalid"
+            return Objection("invalid", f"{reason}: {policy.invalid}")
+        if objection := _frequency(node, policy) or _behavior(node, policy):
+            return objection
+    return _network(node, policy) or _storage(node, policy)
+
+
+def why_no_spot(nodes: Iterable[NodeFacts], policy: ComponentPolicy) -> str:
+    """Why not one of these nodes is a spot node that meets the rules. Empty if one is."""
+    reasons = Counter[str]()
+    for node, count in Counter(nodes).items():
+        if node.spot:
+            objection = objection_to(node, policy)
+            if objection is None:
+                return ""
+            reasons[objection.reason] += count
+    counted = (f"{count} spot node(s): {reason}" for reason, count in sorted(reasons.items()))
+    return "; ".join(counted) or "the cluster has no spot nodes"
+
+
+def _frequency(node: NodeFacts, policy: ComponentPolicy) -> Objection | None:
+    allowed = policy.spec.frequency
+    if node.frequency <= allowed:
+        return None
+    limit = f"above the allowed {allowed} ({BUCKETS[allowed]})"
+    if node.frequency_known:
+        reason = f"interruption frequency {node.frequency} ({BUCKETS[node.frequency]}) is {limit}"
+    else:
+        reason = (
+            f"interruption frequency is unknown and counts as {node.frequency}, "
+            f"{limit} - {_IMPORT_HINT}"
+        )
+    return Objection("frequency", reason)
+
+
+def _behavior(node: NodeFacts, policy: ComponentPolicy) -> Objection | None:
+    wanted = policy.behavior
+    if node.behavior and node.behavior != wanted:
+        return Objection("behavior", f"interruption behavior is {node.behavior}, not {wanted}")
+    if not node.behavior and wanted == "hibernation" and not node.hibernation:
+        if node.hibernation is None:
+            return Objection("behavior", f"support for hibernation is unknown - {_IMPORT_HINT}")
+        return Objection("behavior", "the instance type does not support hibernation")
+    return None
+
+
+def _network(node: NodeFacts, policy: ComponentPolicy) -> Objection | None:
+    wanted = policy.network_gbps
+    if not wanted or (node.network_gbps is not None and node.network_gbps >= wanted):
+        return None
+    if node.network_gbps is None:
+        reason = f"network bandwidth is unknown, and {wanted} Gbps is needed - {_IMPORT_HINT}"
+    else:
+        baseline = f"{node.network_gbps.normalize():f}"
+        reason = f"network baseline of {baseline} Gbps is below the needed {wanted} Gbps"
+    return Objection("network", reason)
+
+
+def _storage(node: NodeFacts, policy: ComponentPolicy) -> Objection | None:
+    wanted = policy.local_storage
+    if not wanted or wanted in (node.storage or ()):
+        return None
+    if node.storage is None:
+        reason = f"storage is unknown, and storageType {wanted} is needed - {_IMPORT_HINT}"
+    else:
+        offered = " and ".join(sorted(node.storage)) or "no local storage"
+        reason = f"storageType {wanted} is needed, and the node has {offered}"
+    return Objection("storageType", reason)

@@ -1,0 +1,92 @@
+"""Every SpotWorkload's components, by the claims that pods make on them."""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+
+from moorage.apis.base import Key, ObjectMeta
+from moorage.apis.spot import Component, SpotWorkload, SpotWorkloadSpec
+from moorage.rules.spot.claims import Claim
+from moorage.rules.spot.policy import ComponentPolicy, component_policies
+from moorage.rules.spot.validation import validate_spot_workload
+from moorage.rules.validation import describe, is_label_value
+
+_NOT_YET_CREATED = datetime.max.replace(tzinfo=UTC)
+
+
+class SpotPolicies:
+    """An invalid SpotWorkload lifts nothing: its last valid version holds, else no spot at all."""
+
+    def __init__(self, workloads: Iterable[SpotWorkload] = ()) -> None:
+        # The version of each that is in force.
+        self.workloads: dict[Key, SpotWorkload] = {}
+        self.invalid: dict[Key, str] = {}
+        self.networked: set[ComponentPolicy] = set()
+        self._by_namespace: dict[str, dict[str, dict[str, ComponentPolicy]]] = {}
+        self._by_claim: dict[Claim, ComponentPolicy] = {}
+        for workload in workloads:
+            self.put(workload)
+
+    def get(self, claim: Claim | None) -> ComponentPolicy | None:
+        return self._by_claim.get(claim) if claim else None
+
+    def components(self, key: Key) -> dict[str, ComponentPolicy]:
+        return self._by_namespace.get(key.namespace, {}).get(key.name, {})
+
+    def sibling(self, policy: ComponentPolicy, name: str) -> ComponentPolicy:
+        return self.components(policy.workload.key)[name]
+
+    def name_holder(self, policy: ComponentPolicy) -> ComponentPolicy:
+        """The component that gets the Deployment of this name: the oldest SpotWorkload's."""
+        return self._by_claim[Claim(policy.workload.namespace, "", policy.name)]
+
+    def claims_on(self, policy: ComponentPolicy) -> Iterator[Claim]:
+        yield Claim(policy.workload.namespace, policy.workload.name, policy.name)
+        if self.name_holder(policy) is policy:
+            yield Claim(policy.workload.namespace, "", policy.name)
+
+    def put(self, workload: SpotWorkload) -> None:
+        if cause := describe(validate_spot_workload(workload)):
+            self.put_invalid(workload.metadata, workload.spec.components, cause)
+            return
+        self.invalid.pop(workload.key, None)
+        self.workloads[workload.key] = workload
+        self._replace(workload.key, component_policies(workload))
+
+    def put_invalid(self, metadata: ObjectMeta, components: Iterable[str], cause: str) -> None:
+        key = Key(metadata.namespace, metadata.name)
+        self.invalid[key] = cause
+        had_valid_version = any(not each.invalid for each in self.components(key).values())
+        if not had_valid_version and is_label_value(key.name):
+            plain = {name: Component() for name in components if name and is_label_value(name)}
+            stand_in = SpotWorkload(metadata=metadata, spec=SpotWorkloadSpec(components=plain))
+            self.workloads[key] = stand_in
+            self._replace(key, component_policies(stand_in, invalid=cause))
+
+    def remove(self, key: Key) -> None:
+        self.workloads.pop(key, None)
+        self.invalid.pop(key, None)
+        self._replace(key, {})
+
+    def _replace(self, key: Key, components: dict[str, ComponentPolicy]) -> None:
+        namespace = self._by_namespace.setdefault(key.namespace, {})
+        previous = namespace.pop(key.name, {})
+        self.networked -= set(previous.values())
+        for name in previous:
+            del self._by_claim[Claim(*key, name)]
+        if components:
+            namespace[key.name] = components
+        for name, policy in components.items():
+            self._by_claim[Claim(*key, name)] = policy
+            if policy.network_gbps and not policy.observes:
+                self.networked.add(policy)
+        for name in previous.keys() | components.keys():
+            self._by_claim.pop(Claim(key.namespace, "", name), None)
+            if rivals := [each[name] for each in namespace.values() if name in each]:
+                self._by_claim[Claim(key.namespace, "", name)] = min(rivals, key=_seniority)
+        if not namespace:
+            del self._by_namespace[key.namespace]
+
+
+def _seniority(policy: ComponentPolicy) -> tuple[datetime, str]:
+    workload = policy.workload
+    return workload.metadata.creation_timestamp or _NOT_YET_CREATED, workload.name

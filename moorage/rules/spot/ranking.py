@@ -1,0 +1,144 @@
+"""Which allowed node is best: the cheapest for the pod's share of it, the safest, the fullest."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from moorage.apis.core import PodSpec
+from moorage.rules.matching import tolerates
+from moorage.rules.requests import pod_requests
+from moorage.rules.spot.facts import NodeFacts
+from moorage.rules.spot.fleet import Fleet
+
+# Node names, by the facts that they share.
+Alike = dict[NodeFacts, list[str]]
+
+TOP_SCORE = 10
+# In our scheduler profile a pod's own preference outweighs a lead of 3, and not one of 4.
+_LOWEST_WITH_PREFERENCES = TOP_SCORE - 3
+_LOWEST, _LOWEST_LAST_RESORT = 3, 0
+# What kube-scheduler takes a pod without requests to need.
+_NOMINAL_REQUESTS = {"cpu": 0.1, "memory": 200.0 * 2**20}
+
+
+class Rank(NamedTuple):
+    """Lower is better."""
+
+    last_resort: bool
+    # The node's hourly price times the share that the pod takes of it. Infinite if unknown.
+    cost: float
+    risk: int
+
+
+class Ranking:
+    """Ranks nodes for one pod."""
+
+    def __init__(self, spec: PodSpec, fleet: Fleet, now: datetime) -> None:
+        self._spec = spec
+        self._fleet = fleet
+        self._requests = {name: float(amount) for name, amount in pod_requests(spec).items()}
+        self._interrupted = fleet.recently_interrupted(now)
+        self._ranks: dict[NodeFacts, Rank] = {}
+
+    @property
+    def pod_has_preferences(self) -> bool:
+        """Whether the scheduler's own scores need to see every allowed node."""
+        affinity = self._spec.affinity
+        return bool(
+            affinity.node_affinity.preferred
+            or affinity.pod_affinity.preferred
+            or affinity.pod_anti_affinity.preferred
+            or any(
+                each.when_unsatisfiable == "ScheduleAnyway"
+                for each in self._spec.topology_spread_constraints
+            )
+        )
+
+    def rank(self, node: NodeFacts) -> Rank:
+        if node not in self._ranks:
+            risk = node.frequency if node.spot else -1
+            self._ranks[node] = Rank(self._is_last_resort(node), self._cost(node), risk)
+        return self._ranks[node]
+
+    def best_first(self, nodes: Alike, *, most: int | None = None) -> list[str]:
+        """Ties go to the fuller node, as only an emptied node saves money."""
+        ordered: list[str] = []
+        for names in self._by_rank(nodes).values():
+            if most is not None and len(ordered) >= most:
+                break
+            # By name first, so that a burst keeps filling the same nodes before the cache sees it.
+            ordered += sorted(sorted(names), key=self._fleet.fullness, reverse=True)
+        return ordered[:most]
+
+    def scores(self, nodes: Alike) -> dict[str, int]:
+        """From 0 to 10. The best nodes always score strictly above any that rank lower."""
+        by_rank = self._by_rank(nodes)
+        usual = [names for rank, names in by_rank.items() if not rank.last_resort]
+        last = [names for rank, names in by_rank.items() if rank.last_resort]
+        if not usual:
+            usual, last = last, []
+        lowest = _LOWEST_WITH_PREFERENCES if self.pod_has_preferences else _LOWEST
+        return _descending(self._fullest_apart(usual), TOP_SCORE, lowest) | _descending(
+            last, _LOWEST - 1, _LOWEST_LAST_RESORT
+        )
+
+    def _by_rank(self, nodes: Alike) -> Mapping[Rank, list[str]]:
+        by_rank: dict[Rank, list[str]] = {}
+        for facts in sorted(nodes, key=self.rank):
+            by_rank.setdefault(self.rank(facts), []).extend(nodes[facts])
+        return by_rank
+
+    def _fullest_apart(self, levels: list[list[str]]) -> list[list[str]]:
+        """Splits the best level into its fullest nodes and the rest."""
+        if not levels:
+            return levels
+        fullness = {name: self._fleet.fullness(name) for name in levels[0]}
+        most = max(fullness.values())
+        fullest = [name for name in fullness if fullness[name] == most]
+        rest = [name for name in fullness if fullness[name] != most]
+        return [each for each in (fullest, rest, *levels[1:]) if each]
+
+    def _is_last_resort(self, node: NodeFacts) -> bool:
+        tolerations = self._spec.tolerations
+        return (
+            bool(node.at_risk)
+            or (node.spot and node.pool in self._interrupted)
+            or any(not any(tolerates(t, taint) for t in tolerations) for taint in node.soft_taints)
+        )
+
+    def _cost(self, node: NodeFacts) -> float:
+        if node.price is None:
+            return math.inf
+        # Rounded, so that two sizes at one price for a core tie and the next criterion decides.
+        return float(f"{float(node.price) * share_of(node, self._requests):.6g}")
+
+
+def share_of(node: NodeFacts, requests: Mapping[str, float]) -> float:
+    """The largest fraction that the requests take of any of the node's resources."""
+    requests = requests or _NOMINAL_REQUESTS
+    shares = (
+        requests[name] / float(amount)
+        for name, amount in node.allocatable
+        if amount and name in requests
+    )
+    return max(shares, default=1.0)
+
+
+def alike(names: Iterable[str], facts: Mapping[str, NodeFacts]) -> tuple[Alike, list[str]]:
+    """The names by their facts, and those of nodes that are not known."""
+    known: Alike = {}
+    unknown: list[str] = []
+    for name in names:
+        node = facts.get(name)
+        if node is None:
+            unknown.append(name)
+        elif node in known:
+            known[node].append(name)
+        else:
+            known[node] = [name]
+    return known, unknown
+
+
+def _descending(levels: Sequence[list[str]], top: int, lowest: int) -> dict[str, int]:
+    return {name: max(top - step, lowest) for step, names in enumerate(levels) for name in names}

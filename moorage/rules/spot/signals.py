@@ -1,0 +1,87 @@
+"""The labels and taints by which providers mark spot nodes and announce their end."""
+
+from moorage.apis.core import Node
+from moorage.apis.selectors import Toleration
+from moorage.rules.validation import is_label_key, is_label_value
+
+CAPACITY_LABEL = "moorage.dev/capacity-type"
+SPOT, ON_DEMAND = "spot", "on-demand"
+PROVIDER_SPOT_LABELS = {
+    "karpenter.sh/capacity-type": "spot",
+    "eks.amazonaws.com/capacityType": "SPOT",
+    "cloud.google.com/gke-spot": "true",
+    "cloud.google.com/gke-preemptible": "true",
+    "kubernetes.azure.com/priority": "spot",
+    "kubernetes.azure.com/scalesetpriority": "spot",
+    "node-role.kubernetes.io/spot-worker": "true",
+}
+
+INTERRUPTED_TAINTS = (
+    "moorage.dev/interrupted",
+    "aws-node-termination-handler/spot-itn",
+    "aws-node-termination-handler/scheduled-maintenance",
+    "aws-node-termination-handler/asg-lifecycle-termination",
+    "cloud.google.com/impending-node-termination",
+    "remediator.kubernetes.azure.com/unschedulable",
+)
+# The reason of the event that Karpenter records on a node.
+INTERRUPTED_EVENT = "SpotInterrupted"
+_LEAVING_TAINTS = (
+    "karpenter.sh/disrupted",
+    "ToBeDeletedByClusterAutoscaler",
+    "node.kubernetes.io/out-of-service",
+)
+_AT_RISK_TAINTS = (
+    "aws-node-termination-handler/rebalance-recommendation",
+    "DeletionCandidateOfClusterAutoscaler",
+)
+_APPROVED_FOR_UPDATE = "update.node.deckhouse.io/approved"
+
+
+def is_spot(node: Node) -> bool:
+    labels = node.labels
+    if labels.get(CAPACITY_LABEL) in (SPOT, ON_DEMAND):
+        return labels[CAPACITY_LABEL] == SPOT
+    return any(labels.get(key) == value for key, value in PROVIDER_SPOT_LABELS.items())
+
+
+def interruption_taint(node: Node) -> str:
+    return _first_taint(node, INTERRUPTED_TAINTS)
+
+
+def leaving_signal(node: Node) -> str:
+    """Set where someone else is draining the node."""
+    return _first_taint(node, _LEAVING_TAINTS) or ("cordoned" if node.spec.unschedulable else "")
+
+
+def risk_signal(node: Node) -> str:
+    approved = _APPROVED_FOR_UPDATE if _APPROVED_FOR_UPDATE in node.annotations else ""
+    return _first_taint(node, _AT_RISK_TAINTS) or approved
+
+
+def _first_taint(node: Node, keys: tuple[str, ...]) -> str:
+    return next((taint.key for taint in node.spec.taints if taint.key in keys), "")
+
+
+def toleration_for(taint: str) -> Toleration:
+    """Read KEY[=VALUE][:EFFECT]. What is left out may be anything."""
+    pair, _, effect = taint.partition(":")
+    key, equals, value = pair.partition("=")
+    effects = ("", "NoSchedule", "PreferNoSchedule", "NoExecute")
+    if not (is_label_key(key) and is_label_value(value) and effect in effects):
+        raise ValueError(f"{taint!r} is not a taint such as example.com/spot=true:NoSchedule")
+    return Toleration(key=key, operator="Equal" if equals else "Exists", value=value, effect=effect)
+
+
+SPOT_TOLERATIONS = tuple(
+    map(
+        toleration_for,
+        (
+            "kubernetes.azure.com/scalesetpriority=spot",
+            "cloud.google.com/gke-spot=true",
+            "cloud.google.com/gke-preemptible=true",
+            "karpenter.sh/capacity-type=spot",
+            "instance-type=spot",
+        ),
+    )
+)

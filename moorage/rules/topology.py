@@ -1,0 +1,110 @@
+"""A NodeTopology's groups: their sizes, their costs, and what makes them valid."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+
+from moorage.apis.quantity import ZERO
+from moorage.apis.topology import NodeTopology, TopologyGroup
+from moorage.rules.requests import Requests
+from moorage.rules.validation import (
+    NODE_OPERATORS,
+    Errors,
+    FieldError,
+    check_at_most,
+    check_label_key,
+    check_label_value,
+    check_requirement,
+    check_unique,
+    describe,
+)
+
+_MOST_REQUIREMENTS = 30
+_PRICE = re.compile(r"[0-9]+(\.[0-9]*)?|\.[0-9]+")
+# Every node has these, so a size that leaves one out does not limit it.
+_BUILT_IN = ("cpu", "memory", "ephemeral-storage")
+_UNLIMITED = Decimal("Infinity")
+_PROBLEMS_REMEMBERED = 256
+_problems: dict[int, tuple[NodeTopology, str]] = {}
+
+
+def size_of(group: TopologyGroup) -> Requests:
+    return group.resources.limits or group.allocatable or group.resources.requests
+
+
+def holds(group: TopologyGroup, requests: Requests) -> bool:
+    size = size_of(group)
+    return all(
+        amount <= size.get(name, _UNLIMITED if name in _BUILT_IN else ZERO)
+        for name, amount in requests.items()
+    )
+
+
+def best_group(
+    groups: Sequence[TopologyGroup], requests: Requests
+) -> tuple[TopologyGroup, str] | None:
+    """Of the groups that hold the requests, the "cheapest" or else the "smallest"."""
+    fitting = [group for group in groups if holds(group, requests)]
+    if not fitting:
+        return None
+    prices = [Decimal(group.cost.price) for group in fitting if group.cost]
+    if len(prices) == len(fitting):
+        return fitting[prices.index(min(prices))], "cheapest"
+    return min(fitting, key=_bulk), "smallest"
+
+
+def largest_group(groups: Sequence[TopologyGroup]) -> TopologyGroup:
+    return max(groups, key=_bulk)
+
+
+def _bulk(group: TopologyGroup) -> tuple[Decimal, Decimal, Decimal]:
+    size = size_of(group)
+    devices = sum((amount for name, amount in size.items() if name not in _BUILT_IN), ZERO)
+    return size.get("cpu", _UNLIMITED), size.get("memory", _UNLIMITED), devices
+
+
+def topology_problem(topology: NodeTopology) -> str:
+    """Why it is invalid, or nothing. Remembered for the object, as every pod asks."""
+    if id(topology) not in _problems:
+        if len(_problems) >= _PROBLEMS_REMEMBERED:
+            _problems.clear()
+        _problems[id(topology)] = (topology, describe(validate_topology(topology)))
+    return _problems[id(topology)][1]
+
+
+def validate_topology(topology: NodeTopology) -> Errors:
+    spec = topology.spec
+    yield from check_label_key("spec.topologyKey", spec.topology_key)
+    values = [group.topology_value for group in spec.node_groups]
+    yield from check_unique("spec.nodeGroups", values, "topologyValue")
+    unit = next((group.cost.unit for group in spec.node_groups if group.cost), "")
+    for index, group in enumerate(spec.node_groups):
+        yield from _check_group(f"spec.nodeGroups[{index}]", group, unit)
+    yield from check_at_most("spec.requirements", len(spec.requirements), _MOST_REQUIREMENTS)
+    for index, requirement in enumerate(spec.requirements):
+        yield from check_requirement(f"spec.requirements[{index}]", requirement, NODE_OPERATORS)
+
+
+def _check_group(path: str, group: TopologyGroup, unit: str) -> Errors:
+    yield from check_label_value(f"{path}.topologyValue", group.topology_value)
+    requests, limits = group.resources.requests, group.resources.limits
+    parts = {
+        "allocatable": group.allocatable,
+        "resources.requests": requests,
+        "resources.limits": limits,
+    }
+    for part, amounts in parts.items():
+        for name, amount in amounts.items():
+            yield from check_label_key(f"{path}.{part}", name)
+            if amount < 0:
+                yield FieldError(f"{path}.{part}[{name}]", "must not be negative")
+    for name, amount in requests.items():
+        if amount > limits.get(name, _UNLIMITED):
+            yield FieldError(f"{path}.resources.requests[{name}]", "is more than its limit")
+    if group.cost is not None:
+        if not _PRICE.fullmatch(group.cost.price):
+            message = f'{group.cost.price!r} is not a number such as "70.08"'
+            yield FieldError(f"{path}.cost.price", message)
+        if group.cost.unit.casefold() != unit.casefold():
+            message = f"is {group.cost.unit!r}, but an earlier group's is {unit!r}"
+            yield FieldError(f"{path}.cost.unit", message)
