@@ -8,8 +8,10 @@ from aiohttp import web
 from moorage.apis.base import CustomKind, Resource
 from moorage.cluster.cache import Cache, Task
 from moorage.cluster.client import Client
+from moorage.cluster.policies import PolicyFollower
 from moorage.controllers.context import Context
 from moorage_app.settings import Settings
+from moorage_app.views import follow_fleet
 from webhooks.resources import ResourceValidator
 
 
@@ -23,6 +25,13 @@ class Wiring:
     webhook_app: web.Application
     extender_app: web.Application
     leader_tasks: list[Task] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        # Made before any feature subscribes to the cache, so that each finds them up to date.
+        self.fleet = follow_fleet(self.cache, self.settings)
+        self.policies = PolicyFollower(
+            self.cache, self.fleet.fleet, scheduler_name=self.settings.scheduler_name
+        )
 
     @cached_property
     def validator(self) -> ResourceValidator:

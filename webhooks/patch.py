@@ -1,5 +1,6 @@
 """Explicit JSON patches that always apply: keys are escaped and missing parents are made."""
 
+from functools import lru_cache
 from typing import Any
 
 from moorage.apis.base import Json
@@ -33,6 +34,11 @@ class Patch:
         else:
             self.set(path, [value])
 
+    def remove(self, path: Path) -> None:
+        parent, _ = self._deepest_parent(path)
+        del parent[path[-1]]
+        self.operations.append({"op": "remove", "path": _pointer(path)})
+
     def _deepest_parent(self, path: Path) -> tuple[Any, int]:
         parent: Any = self._document
         for depth, step in enumerate(path[:-1]):
@@ -43,8 +49,12 @@ class Patch:
         return parent, len(path) - 1
 
     def _record(self, operation: str, path: Path, value: object) -> None:
-        steps = (str(step).replace("~", "~0").replace("/", "~1") for step in path)
-        self.operations.append({"op": operation, "path": "/" + "/".join(steps), "value": value})
+        self.operations.append({"op": operation, "path": _pointer(path), "value": value})
+
+
+@lru_cache(maxsize=1024)
+def _pointer(path: Path) -> str:
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
 
 
 def _child(parent: Any, step: str | int) -> Any:

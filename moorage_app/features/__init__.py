@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from moorage_app.features import pods, spot
 from moorage_app.wiring import Wiring
 
-FEATURES: tuple[Callable[[Wiring], None], ...] = ()
+FEATURES: tuple[Callable[[Wiring], None], ...] = (pods.wire, spot.wire)

@@ -90,7 +90,7 @@ rules:
   verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [configmaps]
-  resourceNames: [moorage-settings]
+  resourceNames: [moorage-interruptions, moorage-settings]
   verbs: [patch]
 - apiGroups: [""]
   resources: [secrets]

@@ -1,0 +1,1 @@
+"""The controllers of SpotWorkloads and their pods."""

@@ -1,0 +1,26 @@
+"""Spot placement: the extender, and the validation of SpotWorkloads."""
+
+from extender.routes import add_extender_routes
+from moorage.apis.spot import SPOT_WORKLOAD, SpotWorkload
+from moorage.controllers.spot.interruptions import interruption_recorder
+from moorage.controllers.spot.wake import Waker
+from moorage.rules.spot.validation import spot_warnings, validate_spot_workload
+from moorage.rules.validation import FieldError
+from moorage_app.features.pods import validate_policy
+from moorage_app.wiring import Wiring
+from webhooks.resources import Change
+
+
+def wire(wiring: Wiring) -> None:
+    follower, context = wiring.fleet, wiring.context
+
+    def errors_of(change: Change[SpotWorkload]) -> list[FieldError]:
+        errors = list(validate_spot_workload(change.new))
+        if not errors and wiring.cache.synced.is_set():
+            change.warnings.extend(spot_warnings(change.new, follower.fleet.facts.values()))
+        return errors
+
+    add_extender_routes(wiring.extender_app, follower, context.now)
+    validate_policy(wiring, SPOT_WORKLOAD, errors_of)
+    wiring.on_leader(Waker(context, follower).controller.run, only_with=SPOT_WORKLOAD)
+    wiring.on_leader(interruption_recorder(context, follower).run, only_with=SPOT_WORKLOAD)

@@ -1,0 +1,143 @@
+"""The real scheduler places Deployments by each rule."""
+
+import pytest
+
+from tests.e2e.harness import deployment, name_of, node_of, pod, stateful_set, taint, wait_for
+from tests.e2e.harness.spot import machine, nodes_of, refusal_of, spot_workload
+
+SERVE_FLAGS = ["--max-repairs=0", "--spot-taint=example.com/cheap"]
+pytestmark = pytest.mark.usefixtures("moorage")
+
+TOLERATE_ALL = [{"operator": "Exists"}]
+
+
+def deploy(kube, namespace, nodes, component, **template):
+    kube.create_all(nodes)
+    kube.create(spot_workload("shop", namespace, web=component))
+    kube.create(deployment("web", namespace, **{"cpu": 1, **template}))
+
+
+# In each case the node that must not be chosen is the cheaper one.
+RULES = {
+    "frequency": ({"frequency": 1}, {"frequency": 2}, {"frequency": 1}),
+    "unknown frequency": ({"frequency": 3}, {"frequency": None}, {"frequency": 3}),
+    "network": ({"network": 10}, {"network": 9.5}, {"network": 12.5}),
+    "network in Mbps": (
+        {"network": 5},
+        {"labels": {"karpenter.k8s.aws/instance-network-bandwidth": "2500"}},
+        {"labels": {"eks.amazonaws.com/instance-network-bandwidth": "5000"}},
+    ),
+    "behavior": ({"behavior": "stop"}, {"behavior": "terminate"}, {"behavior": "stop"}),
+    "hibernation": ({"behavior": "hibernate"}, {}, {"behavior": "hibernation"}),
+    "storage": ({"storageType": "ssd"}, {"storage": "hdd"}, {"storage": "nvme"}),
+    "spot first": ({}, {"spot": False}, {}),
+    "fallback": ({}, {"frequency": 4}, {"spot": False}),
+    "interrupted": ({}, {"taints": [taint("aws-node-termination-handler/spot-itn")]}, {}),
+    "leaving": ({}, {"taints": [taint("karpenter.sh/disrupted")]}, {}),
+    "at risk": ({}, {"taints": [taint("DeletionCandidateOfClusterAutoscaler")]}, {}),
+    "price for the share": ({}, {"cpu": 2}, {"cpu": 16}),
+    "unknown price": ({}, {"price": None}, {}),
+    "risk at one price": ({"frequency": 4}, {"price": 0.2, "frequency": 3}, {"frequency": 1}),
+}
+
+
+@pytest.mark.parametrize(("component", "wrong", "right"), RULES.values(), ids=RULES)
+def test_rule(kube, namespace, component, wrong, right):
+    nodes = [
+        machine("wrong", **{"price": 0.1, "type": f"wrong-{namespace}", **wrong}),
+        machine("right", **{"price": 0.2, "type": "right", **right}),
+    ]
+    deploy(kube, namespace, nodes, component, tolerations=TOLERATE_ALL)
+    assert nodes_of(kube, namespace, "web") == {"right": 1}
+
+
+def test_replicas_fill_a_tainted_spot_node_then_fall_back(kube, namespace):
+    taints = [taint("kubernetes.azure.com/scalesetpriority", "spot"), taint("example.com/cheap")]
+    nodes = [machine("spot", cpu=3, taints=taints), machine("steady", spot=False)]
+    deploy(kube, namespace, nodes, {}, replicas=5)
+    assert nodes_of(kube, namespace, "web", 5) == {"spot": 3, "steady": 2}
+
+
+def test_replicas_fill_nodes_rather_than_spread(kube, namespace):
+    deploy(kube, namespace, [machine(f"n{i}", price=0.1) for i in range(6)], {}, replicas=12)
+    assert sorted(nodes_of(kube, namespace, "web", 12).values()) == [4, 8]
+
+
+def test_a_stateful_set_is_covered_by_name(kube, namespace):
+    kube.create_all([machine("risky", frequency=3, price=0.1), machine("safe", price=0.2)])
+    kube.create(spot_workload("shop", namespace, db={}))
+    kube.create(stateful_set("db", namespace, replicas=2))
+    assert nodes_of(kube, namespace, "db", 2) == {"safe": 2}
+
+
+def test_the_pods_own_preference_beats_the_price(kube, namespace):
+    nodes = [machine(z, zone=z, price=0.1 * (i + 1)) for i, z in enumerate("abcdef")]
+    in_f = {"key": "topology.kubernetes.io/zone", "operator": "In", "values": ["f"]}
+    preferred = [{"weight": 1, "preference": {"matchExpressions": [in_f]}}]
+    affinity = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}
+    deploy(kube, namespace, nodes, {}, affinity=affinity)
+    assert nodes_of(kube, namespace, "web") == {"f": 1}
+
+
+def test_a_waiting_pod_says_why_and_wakes_once_when_its_policy_changes(kube, namespace):
+    nodes = [machine(f"risky{i}", frequency=3) for i in range(2)]
+    nodes += [machine("steady", spot=False), machine("tiny", cpu="100m")]
+    deploy(kube, namespace, nodes, {"fallback": "Wait"})
+    message = refusal_of(kube, namespace, "web", "frequency")
+    assert "2 interruption frequency 3 (15-20%) is above the allowed 0 (<5%)" in message
+    assert "1 the node is on-demand, and the component's fallback is Wait" in message
+
+    def woken_for(each):
+        return each["metadata"]["annotations"].get("moorage.dev/woken-for")
+
+    before = wait_for(lambda: woken_for(kube.pods(namespace)[0]))
+    with kube.watch("Pod", namespace) as watch:
+        change = {"spec": {"components": {"web": {"frequency": 3}}}}
+        kube.patch("SpotWorkload", "shop", change, namespace)
+        # The scheduler's own retry would take five minutes.
+        assert node_of(kube.wait_ready(namespace, 1, timeout=60)[0]).startswith("risky")
+    assert len({woken_for(event["object"]) for event in watch.events} - {before}) == 1
+
+
+def test_a_waiting_pod_wakes_when_the_catalog_changes(cluster, kube, namespace, tmp_path):
+    nodes = [machine("listed", type="x1.wake", frequency=None)]
+    deploy(kube, namespace, nodes, {"fallback": "Wait"})
+    assert "moorage catalog import" in refusal_of(kube, namespace, "web", "unknown")
+    (tmp_path / "types.csv").write_text("instance_type,frequency\nx1.wake,0\n")
+    cluster.cli("catalog", "import", str(tmp_path / "types.csv"))
+    assert node_of(kube.wait_ready(namespace, 1, timeout=60)[0]) == "listed"
+
+
+def test_preemption_spares_victims_on_a_refused_node(kube, namespace):
+    urgent = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "value": 1000}
+    kube.create(urgent | {"metadata": {"name": "urgent"}})
+    kube.create(machine("risky", cpu=1, frequency=4))
+    kube.create(pod("spared", namespace, cpu=1, nodeName="risky"))
+    kube.wait_ready(namespace, 1)
+    deploy(kube, namespace, [], {}, priorityClassName="urgent")
+    refusal_of(kube, namespace, "web", "Insufficient cpu")
+
+    # Two victims are worse than one, so the scheduler would still rather take the risky node.
+    victims = [pod(f"victim{i}", namespace, cpu="500m", nodeName="safe") for i in range(2)]
+    kube.create(machine("safe", cpu=1, taints=[taint("not-yet")]))
+    kube.create_all(victims)
+    kube.wait_ready(namespace, 3, "app!=web")
+    kube.patch("Node", "safe", {"spec": {"taints": []}})
+    assert nodes_of(kube, namespace, "web") == {"safe": 1}
+    assert [name_of(each) for each in kube.pods(namespace, "app!=web")] == ["spared"]
+
+
+def test_the_one_allowed_node_is_found_among_hundreds_with_no_api_call(kube, moorage, namespace):
+    nodes = [machine(f"n{i:03}", frequency=0 if i == 217 else 4) for i in range(400)]
+    deploy(kube, namespace, nodes, {"fallback": "Wait"}, replicas=3)
+    assert nodes_of(kube, namespace, "web", 3) == {"n217": 3}
+
+    def reads():
+        # The leader reads its Lease once for each time that it writes it.
+        calls = [moorage.metric("moorage_api_requests_total", method=m) for m in ("GET", "PUT")]
+        return calls[0] - calls[1]
+
+    before = reads()
+    kube.patch("Deployment", "web", {"spec": {"replicas": 8}}, namespace)
+    assert nodes_of(kube, namespace, "web", 8) == {"n217": 8}
+    wait_for(reads, lambda after: after <= before, timeout=10)
