@@ -26,12 +26,12 @@ def container_requests(spec: PodSpec) -> dict[str, Decimal]:
     for init in spec.init_containers:
         during = dict(running)
         add_to(during, own_requests(init.resources))
-        _raise_to(startup_peak, during)
+        raise_to(startup_peak, during)
         if init.restart_policy == "Always":
             running = during
     for container in spec.containers or ():
         add_to(running, own_requests(container.resources))
-    _raise_to(running, startup_peak)
+    raise_to(running, startup_peak)
     return running
 
 
@@ -45,6 +45,6 @@ def add_to(total: dict[str, Decimal], amounts: Requests, times: int = 1) -> None
         total[name] = total.get(name, ZERO) + amount * times
 
 
-def _raise_to(total: dict[str, Decimal], amounts: Requests) -> None:
+def raise_to(total: dict[str, Decimal], amounts: Requests) -> None:
     for name, amount in amounts.items():
         total[name] = max(total.get(name, ZERO), amount)
