@@ -6,7 +6,7 @@ from contextlib import suppress
 from moorage.apis import node_keys
 from moorage.apis.base import Json, Resource, key_of
 from moorage.apis.batch import JOB, Job
-from moorage.apis.core import NODE, POD, Pod
+from moorage.apis.core import NODE, POD, Pod, PodSpec
 from moorage.apis.kueue import IN_USE_FINALIZER
 from moorage.apis.labels import PREFIX, RELEASED
 from moorage.cluster.client import AnyKind, Client
@@ -64,11 +64,14 @@ async def _drop_ours(client: Client, kind: AnyKind, raw: Json | None) -> None:
 
 async def waiting_on_moorage(client: Client, scheduler: str, *, queues: bool) -> list[str]:
     """Without `queues`, suspended Jobs are another Kueue's to start."""
-    unbound = f"spec.schedulerName={scheduler},spec.nodeName=,status.phase=Pending"
-    lines = [
-        f"the pod {key_of(pod)} waits for the scheduler {scheduler}: delete it, to be made anew"
-        for pod in await client.list(POD, fields=unbound)
-    ]
+    if scheduler == PodSpec().scheduler_name:
+        lines = ["the main scheduler may still call the extender: take it out of its configuration"]
+    else:
+        unbound = f"spec.schedulerName={scheduler},spec.nodeName=,status.phase=Pending"
+        lines = [
+            f"the pod {key_of(pod)} waits for the scheduler {scheduler}: delete it, to be made anew"
+            for pod in await client.list(POD, fields=unbound)
+        ]
     if queues:
         lines += _suspended(await client.list(JOB))
     return lines + _marked(await client.list(NODE))
