@@ -1,4 +1,4 @@
-"""`moorage install` and the manifests. The kubelet's stand-in runs no server, so Moorage is dead."""
+"""`moorage install` and the manifests. No container runs here, so Moorage is always dead."""
 
 import base64
 
