@@ -53,7 +53,7 @@ class Playground(ControlPlane):
         """A folder for PATH, whose `kubectl` and `moorage` use this cluster and no other."""
         folder = self.directory / "bin"
         folder.mkdir()
-        commands = {
+        commands: dict[str, list[str | Path]] = {
             "kubectl": [self.programs / "kubectl"],
             "moorage": self.python_command("moorage_app"),
         }

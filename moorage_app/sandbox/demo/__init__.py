@@ -1,0 +1,15 @@
+"""The tour of `moorage sandbox --demo`. Each scene is a module with TITLE and `play(sandbox)`."""
+
+from moorage_app.sandbox.demo import placement
+from moorage_app.sandbox.playground import Playground
+from moorage_app.terminal import say
+
+# They share one cluster, so a scene finds what those before it left.
+SCENES = (placement,)
+
+
+def play(sandbox: Playground) -> None:
+    for number, scene in enumerate(SCENES, 1):
+        say(f"\n{number}. {scene.TITLE}\n", style="bold")
+        scene.play(sandbox)
+    say("\nTo try this yourself, run `moorage sandbox` (in a checkout: `make sandbox`).")
