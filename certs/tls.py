@@ -5,7 +5,7 @@ import tempfile
 
 from cryptography import x509
 
-from certs.issuing import read_certificates
+from certs.issuing import read_certificates, to_pem
 
 
 class Identity:
@@ -27,7 +27,7 @@ class Identity:
             file.flush()
             context.load_cert_chain(file.name, password="")
         if self._verifies_clients:
-            context.load_verify_locations(cadata=client_ca_pem.decode())
+            context.load_verify_locations(cadata=to_pem(read_certificates(client_ca_pem)).decode())
         self._current, self.chain = context, read_certificates(chain_pem)
 
     def _new_context(self) -> ssl.SSLContext:

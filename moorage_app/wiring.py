@@ -35,7 +35,7 @@ class Wiring:
 
     @cached_property
     def validator(self) -> ResourceValidator:
-        return ResourceValidator(self.webhook_app)
+        return ResourceValidator(self.webhook_app, self.cache.is_foreign)
 
     def on_leader(self, task: Task, *, only_with: CustomKind[Resource] | None = None) -> None:
         """Run `task` during each term as leader, and only while `only_with` is our own CRD."""

@@ -32,7 +32,11 @@ Check = Callable[[Change[R]], Awaitable[Iterable[FieldError]]]
 
 
 class ResourceValidator:
-    def __init__(self, app: web.Application) -> None:
+    def __init__(
+        self, app: web.Application, is_foreign: Callable[[Kind[Any]], bool] = lambda _: False
+    ) -> None:
+        """A registration by Service goes on naming a kind whose CRD has become someone else's."""
+        self._is_foreign = is_foreign
         self._checks: dict[tuple[str, str], tuple[Kind[Any], Check[Any]]] = {}
         add_review_route(app, ROUTE, Review[Json], self._decide)
 
@@ -45,6 +49,8 @@ class ResourceValidator:
         if registered is None or new is None or (old is not None and _spec(old) == _spec(new)):
             return ALLOW
         kind, check = registered
+        if self._is_foreign(kind):
+            return ALLOW
         try:
             parsed = kind.model.model_validate(new)
         except ValidationError as error:

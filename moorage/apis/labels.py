@@ -12,6 +12,8 @@ TOPOLOGY = "moorage.dev/topology"
 NODE_GROUP = "moorage.dev/node-group"
 SPOT_WORKLOAD = "moorage.dev/spot-workload"
 COMPONENT = "moorage.dev/component"
+# A pod with any of these is not created while Moorage is down.
+ASKING = (FLAVOR, WORKLOAD, TOPOLOGY, NODE_GROUP, SPOT_WORKLOAD, COMPONENT)
 
 # What Moorage leaves on a pod.
 PLACEMENT = "moorage.dev/placement"

@@ -98,6 +98,11 @@ class Cache:
     def owns(self, kind: CustomKind[Resource]) -> bool:
         return self.serves(kind) and self.crds[Key("", kind.crd_name)].ours
 
+    def is_foreign(self, kind: Kind[Resource]) -> bool:
+        """Whether its CRD is known to be someone else's."""
+        crd = self.crds.get(Key("", f"{kind.plural}.{kind.group}"))
+        return crd is not None and not crd.ours
+
     async def run(self) -> None:
         # `paused` is read without asking for an informer first.
         _ = self.config_maps

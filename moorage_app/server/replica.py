@@ -21,6 +21,7 @@ from moorage.cluster.client import Client, connect
 from moorage.cluster.events import Recorder
 from moorage.cluster.lease import Election
 from moorage.controllers.context import Context
+from moorage.controllers.outage import end_backoffs
 from moorage.errors import MoorageError
 from moorage_app.features import FEATURES
 from moorage_app.published_settings import settings_publisher
@@ -78,6 +79,7 @@ class Replica:
             extender_app=web.Application(client_max_size=MAX_EXTENDER_BODY_BYTES),
         )
         self.wiring.on_leader(settings_publisher(settings, context))
+        self.wiring.on_leader(partial(end_backoffs, context))
         for wire in FEATURES:
             wire(self.wiring)
         # Its route is registered with the API server whether or not a feature has added checks.

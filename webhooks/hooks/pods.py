@@ -4,17 +4,7 @@ from moorage.apis import labels as label
 from moorage.apis.core import POD
 from webhooks.hooks.hook import Hook, has_any_key
 
-_ASKS_FOR_MOORAGE = has_any_key(
-    "object.metadata.labels",
-    (
-        label.FLAVOR,
-        label.WORKLOAD,
-        label.TOPOLOGY,
-        label.NODE_GROUP,
-        label.SPOT_WORKLOAD,
-        label.COMPONENT,
-    ),
-)
+_ASKS_FOR_MOORAGE = has_any_key("object.metadata.labels", label.ASKING)
 _NEEDS_PLACING = {
     "has-no-node": "!has(object.spec.nodeName) || object.spec.nodeName == ''",
     "not-a-mirror": "!" + has_any_key("object.metadata.annotations", [label.MIRROR_POD]),

@@ -1,0 +1,60 @@
+"""Ends the back-off of ReplicaSets and Jobs whose pods were turned away during an outage.
+
+Their controllers wait twice as long after each failure, but try again at once on any change.
+"""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+from contextlib import suppress
+
+from pydantic import ValidationError
+
+from moorage.apis.apps import REPLICA_SET, Replicated
+from moorage.apis.base import Key, Kind, Resource
+from moorage.apis.batch import JOB, Job
+from moorage.cluster.errors import NotFound
+from moorage.cluster.feed import Feed
+from moorage.controllers.context import Context
+from moorage.errors import MoorageError
+from moorage.rules.outage import held_back
+
+log = logging.getLogger(__name__)
+
+RETRIED_AT = "moorage.dev/retried-at"
+# Listed for the occasion and with their templates, which are too big to keep in the cache.
+_KINDS = (Kind(REPLICA_SET.api_version, REPLICA_SET.name, REPLICA_SET.plural, Replicated), JOB)
+# A replica can lead before the Service sends it any traffic, so one try is not enough.
+_PAUSES_SECONDS = (1, 3, 6, 20)
+
+
+async def end_backoffs(context: Context) -> None:
+    await asyncio.gather(*(_end_backoffs_of(kind, context) for kind in _KINDS))
+
+
+async def _end_backoffs_of(kind: Kind[Resource], context: Context) -> None:
+    waiting: list[Key] | None = None
+    for pause in _PAUSES_SECONDS:
+        await asyncio.sleep(pause)
+        try:
+            if waiting is None:
+                pages = Feed(kind).pages(context.client)
+                waiting = [key async for _, page in pages for key in _held_back_among(page)]
+            waiting = [key for key in waiting if await _prod(kind, key, context)]
+        except MoorageError as error:
+            log.warning("cannot end the back-off of %s: %s", kind.plural, error)
+
+
+def _held_back_among(objects: Iterable[object]) -> list[Key]:
+    return [each.key for each in objects if isinstance(each, Replicated | Job) and held_back(each)]
+
+
+async def _prod(kind: Kind[Resource], key: Key, context: Context) -> bool:
+    """Whether it was still held back."""
+    with suppress(NotFound, ValidationError):
+        raw = await context.client.get(kind, key)
+        if raw is not None and _held_back_among([kind.model.model_validate(raw)]):
+            annotations = {RETRIED_AT: context.now().isoformat(timespec="seconds")}
+            await context.client.merge_patch(kind, key, {"metadata": {"annotations": annotations}})
+            return True
+    return False
