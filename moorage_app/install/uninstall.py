@@ -16,6 +16,7 @@ from moorage.cluster.cache import PAUSE_CONFIG_MAP
 from moorage.cluster.client import Client
 from moorage.cluster.lease import LEASE, LEASE_NAME
 from moorage.rules.catalog.stored import ROLE as CATALOG_LABEL
+from moorage.rules.spot.interruptions import CONFIG_MAP_NAME as INTERRUPTIONS_CONFIG_MAP
 from moorage_app.install import leftovers
 from moorage_app.install.apply import remove, shipped
 from moorage_app.install.crds import stored_crds
@@ -34,6 +35,7 @@ _MADE_AT_RUN_TIME = (
     (LEASE, SCHEDULER_LEASE),
     (CONFIG_MAP, PAUSE_CONFIG_MAP),
     (CONFIG_MAP, SETTINGS_CONFIG_MAP),
+    (CONFIG_MAP, INTERRUPTIONS_CONFIG_MAP),
 )
 
 

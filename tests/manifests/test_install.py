@@ -5,6 +5,9 @@ import tomllib
 import pytest
 import yaml
 
+from moorage.apis.core import Node, PodSpec
+from moorage.rules.matching import selects_node
+from moorage.rules.spot.signals import CAPACITY_LABEL, PROVIDER_SPOT_LABELS, is_spot
 from moorage_app.install.apply import name_of
 from moorage_app.install.crds import FEATURES, select
 from moorage_app.install.kustomize import build, find
@@ -83,3 +86,12 @@ def test_the_pod_agrees_with_the_servers_defaults():
     assert config["extenders"][0]["urlPrefix"] == f"http://127.0.0.1:{defaults.extender_port}"
     assert config["profiles"][0]["schedulerName"] == defaults.scheduler_name
     assert server["image"] == f"moorage:{version}"
+
+
+@pytest.mark.parametrize("ours", [None, "spot", "on-demand"])
+@pytest.mark.parametrize("providers", [None, *PROVIDER_SPOT_LABELS.items()])
+def test_the_pods_avoid_exactly_what_the_rules_call_spot(ours, providers):
+    labels = dict(filter(None, [providers, ours and (CAPACITY_LABEL, ours)]))
+    node = Node.model_validate({"metadata": {"labels": {"kubernetes.io/os": "linux", **labels}}})
+    template = find(build(()), "Deployment", "moorage")["spec"]["template"]
+    assert selects_node(PodSpec.model_validate(template["spec"]), node) != is_spot(node)
