@@ -1,0 +1,65 @@
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from moorage.apis.core import ConfigMap
+from moorage.errors import MoorageError
+from moorage.rules.catalog import Catalog
+from moorage.rules.catalog.files import combine, read_file
+from moorage.rules.catalog.stored import from_config_maps
+from moorage_app.catalog_output import print_facts, print_facts_as_json, select
+from moorage_app.cli import build
+
+FILES = sorted((Path(__file__).parents[2] / "fixtures" / "catalog").iterdir())
+CATALOG = Catalog(combine([read_file(path.read_bytes()) for path in FILES]))
+
+
+def run_import(*arguments):
+    command = ["catalog", "import", "--kubeconfig=/nonexistent", *map(str, arguments)]
+    return CliRunner().invoke(build(), command, catch_exceptions=False)
+
+
+def test_yaml_needs_no_cluster_and_has_a_line_for_each_row():
+    started = datetime.now(UTC).replace(microsecond=0)
+    printed = run_import(*FILES, "-o", "yaml", "--namespace=ops").stdout
+    config_maps = map(ConfigMap.model_validate, yaml.safe_load_all(printed))
+    catalog = from_config_maps({each.key: each for each in config_maps}, "ops")
+    assert catalog.rows == CATALOG.rows
+    assert catalog.imported_at >= started
+    assert "    c5.large,us-east-1,,0.08,,,75,3,,,\n" in printed
+
+
+def test_a_bad_file_is_named_before_any_cluster_is_asked(tmp_path):
+    (tmp_path / "bad.csv").write_text("instance_type,frequency\na,9\n")
+    with pytest.raises(MoorageError, match=r"bad\.csv: line 2: frequency"):
+        run_import(*FILES, tmp_path / "bad.csv")
+    with pytest.raises(MoorageError, match=r"absent\.csv: No such file"):
+        run_import(tmp_path / "absent.csv")
+
+
+def test_the_table_marks_estimates_and_unknowns(capsys):
+    print_facts(CATALOG, select(CATALOG, "us-east-1", ["C5.*"]))
+    row = capsys.readouterr().out.splitlines()[2]
+    assert " ".join(row.split()) == "c5.large us-east-1 0.08 ~0.02 3 (15-20%) ? ? ?"
+
+
+def test_json_has_null_for_what_is_unknown(capsys):
+    print_facts_as_json(CATALOG, select(CATALOG, "eu-west-1", ["m5.large"]))
+    assert json.loads(capsys.readouterr().out)["items"] == [
+        {
+            "instanceType": "m5.large",
+            "region": "eu-west-1",
+            "zone": None,
+            "onDemandPrice": None,
+            "spotPrice": None,
+            "spotPriceEstimated": False,
+            "frequency": 2,
+            "networkGbps": 0.75,
+            "hibernation": True,
+            "storage": [],
+        }
+    ]
