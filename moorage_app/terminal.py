@@ -9,6 +9,8 @@ from rich.text import Text
 
 # Wide enough that a table sent to a pipe or a file keeps each row on one line.
 _PIPE_WIDTH = 10_000
+# Rich takes about a millisecond to lay out a row, so a longer table is only padded.
+_MOST_FOLDED_ROWS = 300
 
 
 def printable(text: str) -> str:
@@ -20,9 +22,19 @@ def say(text: str = "", *, style: str = "", stderr: bool = False) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    texts = [[printable(str(cell)) for cell in row] for row in rows]
+    if len(texts) > _MOST_FOLDED_ROWS:
+        _print_padded([headers, *texts])
+        return
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for header in headers:
         table.add_column(Text(header), overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(printable(str(cell))) for cell in row))
+    for row in texts:
+        table.add_row(*map(Text, row))
     Console(width=None if Console().is_terminal else _PIPE_WIDTH).print(table)
+
+
+def _print_padded(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    header, *lines = ("   ".join(map(str.ljust, row, widths)) for row in rows)
+    print(header, "─" * len(header), *lines, sep="\n")

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 _SIGNS = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₹": "INR", "₩": "KRW"}
 _CODES = "USD EUR GBP JPY INR KRW CNY CHF CAD AUD BRL SEK NOK DKK PLN SGD".replace(" ", "|")
-_CURRENCY = re.compile(rf"US\$|[$€£¥₹₩]|{_CODES}", re.IGNORECASE)
+_CURRENCY = re.compile(rf"US\$|[$€£¥₹₩]|(?<![a-z])(?:{_CODES})(?![a-z])", re.IGNORECASE)
 _PER_HOUR = re.compile(r"(?:/|per) ?(?:hour|hr|h)$|hourly$", re.IGNORECASE)
 _NUMBER = re.compile(
     r"(?P<sign>[+-]?)(?=[.,]?\d)"
@@ -56,7 +56,7 @@ def parse_number(text: str, mark: str) -> Decimal:
 
 
 def bounded(number: Decimal) -> Decimal:
-    if number.copy_abs() >= _LARGEST:
+    if number.copy_abs() > _LARGEST:
         raise ValueError("is too large")
     # Adding zero drops the sign of -0.
     return number.quantize(_FINEST).normalize() + 0

@@ -63,3 +63,11 @@ def test_json_has_null_for_what_is_unknown(capsys):
             "storage": [],
         }
     ]
+
+
+def test_a_long_table_is_laid_out_like_a_short_one(capsys):
+    places = select(CATALOG, "", ["*"])
+    print_facts(CATALOG, places)
+    short = capsys.readouterr().out.splitlines()
+    print_facts(CATALOG, places * 100)
+    assert capsys.readouterr().out.splitlines()[: 2 + len(places)] == short[: 2 + len(places)]

@@ -36,7 +36,7 @@ def test_format_1_stays_readable():
 
 AMOUNTS = st.none() | st.decimals(0, 10**6, places=3) | st.decimals(0, 1, places=10)
 ROWS = st.dictionaries(
-    st.builds(Place, st.sampled_from(["m5.large", "Standard_D2", "1"]), st.sampled_from(["", "r"])),
+    st.sampled_from([Place("m5.large"), Place("Standard_D2", "r"), Place("m5.large", "r", "z")]),
     st.builds(
         Row,
         on_demand_price=AMOUNTS,
