@@ -13,8 +13,10 @@ from moorage.apis import labels
 from moorage.cluster.catalog_import import import_rows, read_catalog
 from moorage.cluster.client import Client, connect
 from moorage.cluster.errors import ApiError
+from moorage.errors import MoorageError
 from moorage.rules.catalog.rows import Place, Row
-from tests.e2e.harness import condition, deployment, node, node_of, wait_for
+from tests.e2e.harness import deployment, node_of, wait_for
+from tests.e2e.harness.spot import machine, refusal_of, spot_workload
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests" / "fixtures" / "catalog"
@@ -26,15 +28,13 @@ NOW = datetime(2026, 7, 1, tzinfo=UTC)
 
 def add_spot_nodes(kube, types):
     """Of one size, so that the price of a node is the price of a pod's share of it."""
-    place = {labels.REGION: REGION, labels.ZONE: f"{REGION}a", "karpenter.sh/capacity-type": "spot"}
-    kube.create_all(node(name, place | {labels.INSTANCE_TYPE: name}) for name in types)
+    facts = {"zone": f"{REGION}a", "frequency": None, "labels": {labels.REGION: REGION}}
+    kube.create_all(machine(name, type=name, **facts) for name in types)
 
 
 def deploy(kube, namespace, components):
     waiting = {name: rules | {"fallback": "Wait"} for name, rules in components.items()}
-    workload = {"apiVersion": "golem.spot-os.io/v1alpha1", "kind": "SpotWorkload"}
-    name = "-".join(components)
-    kube.create(workload | {"metadata": {"name": name}, "spec": {"components": waiting}}, namespace)
+    kube.create(spot_workload("-".join(components), namespace, **waiting))
     kube.create_all([deployment(name, cpu="100m") for name in components], namespace)
 
 
@@ -59,10 +59,7 @@ def many_rows(prefix):
 def test_placement_follows_our_own_files(cluster, moorage, kube, namespace):
     add_spot_nodes(kube, ["m5.large", "c5.large", "m5d.large", "r5.large"])
     deploy(kube, namespace, {"early": {"frequency": 0}})
-    wait_for(
-        lambda: [condition(pod, "PodScheduled").get("message") for pod in kube.pods(namespace)],
-        lambda messages: "unknown" in str(messages),
-    )
+    refusal_of(kube, namespace, "early", "unknown")
 
     cluster.cli("catalog", "import", "--replace", *sorted(FIXTURES.iterdir()))
     assert landed(kube, namespace, ["early"]) == {"early": "m5.large"}
@@ -89,7 +86,7 @@ def test_placement_follows_the_real_aws_files(cluster, moorage, kube, namespace)
     sheet = csv.DictReader((AWS / "prices-us-east-1.csv").read_text().splitlines())
     prices = {row["instance_type"]: Decimal(row["on_demand_price"]) for row in sheet}
     advice, hardware = regions[REGION]["Linux"], {each["InstanceType"]: each for each in described}
-    types = [name for name in prices.keys() & advice.keys() & hardware.keys() if ".2xl" in name]
+    types = [name for name in prices.keys() & advice.keys() & hardware.keys() if ".large" in name]
     spot = {name: prices[name] * (100 - advice[name]["s"]) / 100 for name in types}
 
     def cheapest(allowed):
@@ -109,7 +106,7 @@ def test_placement_follows_the_real_aws_files(cluster, moorage, kube, namespace)
         )
         for most in range(5)
     }
-    cases["fast"] = ({"frequency": 4, "network": 10}, cheapest(lambda t: baseline(t) >= 10))
+    cases["fast"] = ({"frequency": 4, "network": 3}, cheapest(lambda t: baseline(t) >= 3))
     cases["disk"] = ({"frequency": 4, "storageType": "nvme"}, cheapest(nvme))
     assert len({frozenset(best) for _, best in cases.values()}) >= 4, "the cases must differ"
 
@@ -188,3 +185,9 @@ async def test_an_import_that_stops_before_its_last_write_changes_nothing(
         assert len(versions(kube, namespace)) == 2 + parts_left
         await import_rows(client, namespace, first, NOW)
     assert len(versions(kube, namespace)) == 2
+
+
+async def test_an_import_before_the_install_says_what_to_do(cluster):
+    async with connect(cluster.kubeconfig) as client:
+        with pytest.raises(MoorageError, match='"absent" not found; run `moorage install` first'):
+            await import_rows(client, "absent", {Place("a"): Row(frequency=1)}, NOW)
