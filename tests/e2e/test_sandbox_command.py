@@ -138,6 +138,10 @@ def test_the_printed_directions_work_until_ctrl_c(tmp_path):
         assert {"etcd", "kube-apiserver", "kube-scheduler"} <= set(run.processes().values())
         assert run.listening_addresses() == {"0100007F"}
 
+        scheduler = next(pid for pid, name in run.processes().items() if name == "kube-scheduler")
+        os.kill(scheduler, signal.SIGKILL)
+        run.wait_for_output("exited with code -9; see")
+
         os.killpg(run.process.pid, signal.SIGINT)
         assert run.process.wait(60) == 0
         assert run.leftovers() == []
