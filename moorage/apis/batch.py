@@ -17,6 +17,11 @@ class Grant(Model):
 
     admission: Admission
     count: int
+    # Pods that had succeeded before this start.
+    succeeded: int = 0
+
+    def to_annotation(self) -> str:
+        return self.model_dump_json(exclude_none=True)
 
 
 class JobSpec(Model):

@@ -14,6 +14,8 @@ API_VERSION = f"{KUEUE_GROUP}/v1alpha2"
 QUEUE_NAME = f"{KUEUE_GROUP}/queue-name"
 IN_USE_FINALIZER = "kueue.k8s.io/resource-in-use"
 DEFAULT_POD_SET = "main"
+# The RBAC verb, on a ClusterQueue, that setting a Workload's admission takes.
+ADMIT = "admit"
 
 # Condition types.
 ACTIVE = "Active"

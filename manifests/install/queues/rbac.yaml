@@ -8,7 +8,7 @@ metadata:
 rules:
 - apiGroups: [kueue.x-k8s.io]
   resources: [workloads]
-  verbs: [create, update, patch, delete]
+  verbs: [create, patch, delete]
 # For their finalizer.
 - apiGroups: [kueue.x-k8s.io]
   resources: [clusterqueues, resourceflavors]
@@ -28,7 +28,7 @@ rules:
   verbs: [list, watch]
 - apiGroups: [node.k8s.io]
   resources: [runtimeclasses]
-  verbs: [get, list, watch]
+  verbs: [list, watch]
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]
   verbs: [get, list, watch]

@@ -1,0 +1,1 @@
+"""Admits Workloads, starts and stops their Jobs, and reports on both."""

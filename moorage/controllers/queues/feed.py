@@ -1,0 +1,71 @@
+"""Tells the board of each change in the cache that could matter to it."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from moorage.apis.base import Key, Resource
+from moorage.apis.kueue import Workload
+from moorage.cluster.informer import Informer
+from moorage.cluster.queues import QueueCache
+from moorage.rules.queues.board import Board
+from moorage.rules.queues.jobs import held_grant
+
+_SETTLING_POLL_SECONDS = 0.005
+
+
+async def until_settled(board: Board) -> None:
+    while not board.settled:
+        await asyncio.sleep(_SETTLING_POLL_SECONDS)
+
+
+@contextmanager
+def feeding(board: Board, queues: QueueCache, wake: Callable[[], None]) -> Iterator[None]:
+    def in_namespace(name: str) -> None:
+        board.note(*(each.key for each in queues.workloads_in[name]))
+
+    def in_local_queue(key: Key) -> None:
+        nearby = queues.workloads_in[key.namespace]
+        board.note(*(each.key for each in nearby if each.spec.queue_name == key.name))
+
+    def workload_facts(workload: Workload) -> object:
+        # A reservation ends at any new version. Otherwise our own status writes change nothing.
+        reserved = workload.key in board.reservations and workload.resource_version
+        return workload.metadata.generation, workload.finished, workload.job_uid, reserved
+
+    with ExitStack() as stack:
+
+        def follow(
+            informer: Informer[Any], facts: Callable[[Any], object], note: Callable[[Key], None]
+        ) -> None:
+            def on_change(old: Resource | None, new: Resource | None) -> None:
+                changed = old or new
+                if changed and (old and facts(old)) != (new and facts(new)):
+                    on_key(changed.key)
+
+            def on_key(key: Key) -> None:
+                note(key)
+                wake()
+
+            stack.callback(informer.subscribe(on_change))
+            informer.invalid_handlers.append(on_key)
+            stack.callback(informer.invalid_handlers.remove, on_key)
+
+        def everywhere(_key: Key) -> None:
+            board.note(*queues.workloads)
+
+        follow(queues.workloads, workload_facts, board.note)
+        follow(queues.jobs, held_grant, board.note)
+        follow(queues.cluster_queues, _generation, lambda _key: board.note_queues())
+        follow(queues.flavors, _generation, lambda _key: board.note_queues())
+        follow(queues.local_queues, _generation, in_local_queue)
+        follow(queues.namespaces, lambda each: each.labels, lambda key: in_namespace(key.name))
+        follow(queues.limit_ranges, lambda each: each.spec, lambda key: in_namespace(key.namespace))
+        follow(queues.runtime_classes, lambda each: each.overhead, everywhere)
+        follow(queues.priority_classes, lambda each: (each.value, each.global_default), everywhere)
+        yield
+
+
+def _generation(resource: Resource) -> object:
+    return resource.metadata.generation, resource.terminating

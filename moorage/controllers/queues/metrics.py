@@ -1,0 +1,79 @@
+"""Kueue's metrics under Kueue's names, so that its dashboards work, and ours for the quota."""
+
+from collections.abc import Iterator
+
+from prometheus_client import Counter, Histogram
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from moorage.apis.quantity import ZERO
+from moorage.rules.queues.board import Board
+from moorage.rules.queues.ledger import Queue
+from moorage.rules.queues.standing import why_inactive
+
+ATTEMPTS = Counter("kueue_admission_attempts", "Searches for a Workload to admit.", ["result"])
+ATTEMPT_DURATION = Histogram(
+    "kueue_admission_attempt_duration_seconds",
+    "Time that one search took.",
+    ["result"],
+    buckets=(0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.05, 0.25, 1),
+)
+ADMITTED = Counter("kueue_admitted_workloads", "Workloads admitted.", ["cluster_queue"])
+WAIT_TIME = Histogram(
+    "kueue_admission_wait_time_seconds",
+    "Time from a Workload's creation to its admission.",
+    ["cluster_queue"],
+    buckets=(1, 2.5, 5, 15, 60, 300, 900, 3600, 4 * 3600, 24 * 3600),
+)
+
+_SLOT = ("cluster_queue", "cohort", "resource", "flavor")
+_GAUGES = {
+    "kueue_pending_workloads": (
+        "Pending Workloads. Active: in a StrictFIFO line, or about to be tried.",
+        ("cluster_queue", "status"),
+    ),
+    "kueue_admitted_active_workloads": ("Workloads that hold quota.", ("cluster_queue",)),
+    "kueue_cluster_queue_status": (
+        "1 for the queue's status: active, pending (inactive) or terminating.",
+        ("cluster_queue", "status"),
+    ),
+    "moorage_queue_usage": ("Quota in use, in cores, bytes or devices.", _SLOT),
+    "moorage_queue_quota": ("A queue's min, and its max if it has one.", (*_SLOT, "bound")),
+}
+
+
+class QueueGauges(Collector):
+    """Reads the board at each scrape. Only the leader has one."""
+
+    def __init__(self, board: Board) -> None:
+        self._board = board
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        families = {
+            name: GaugeMetricFamily(name, help_, labels=labels)
+            for name, (help_, labels) in _GAUGES.items()
+        }
+        for queue in list(self._board.ledger.queues.values()):
+            for name, labels, value in self._samples(queue):
+                families[name].add_metric((queue.name, *labels), value)
+        yield from families.values()
+
+    def _samples(self, queue: Queue) -> Iterator[tuple[str, tuple[str, ...], float]]:
+        backlog, ledger = self._board.backlog, self._board.ledger
+        untried = queue.strict or queue.cohort in self._board.woken
+        active = len(backlog.line(queue.name)) if untried else 0
+        yield "kueue_pending_workloads", ("active",), active
+        inadmissible = len(backlog.waiting_for(queue.name)) - active
+        yield "kueue_pending_workloads", ("inadmissible",), inadmissible
+        yield "kueue_admitted_active_workloads", (), ledger.holders[queue.name]
+        current = "pending" if why_inactive(queue, ledger) else "active"
+        current = "terminating" if queue.terminating else current
+        for status in ("active", "pending", "terminating"):
+            yield "kueue_cluster_queue_status", (status,), int(status == current)
+        usage = ledger.usage(queue.name)
+        for slot, quota in queue.quotas.items():
+            labels = (queue.cohort.name, *slot)
+            yield "moorage_queue_usage", labels, float(usage.get(slot, ZERO))
+            yield "moorage_queue_quota", (*labels, "min"), float(quota.min)
+            if quota.max is not None:
+                yield "moorage_queue_quota", (*labels, "max"), float(quota.max)

@@ -1,0 +1,64 @@
+"""A pod of an admitted Workload gets its flavors' labels, and may ask for no more than its share."""
+
+from moorage.apis import labels as label
+from moorage.apis.base import Key
+from moorage.apis.kueue import DEFAULT_POD_SET, WORKLOAD, Admission, PodSet, Workload
+from moorage.apis.quantity import ZERO, format_resources
+from moorage.rules.pods.draft import Draft, Refusal
+from moorage.rules.pods.flavor import apply_flavor
+from moorage.rules.pods.policies import Policies
+
+
+def apply_workload(draft: Draft, policies: Policies) -> None:
+    if label.WORKLOAD not in draft.pod.labels:
+        return
+    workload, pod_set, admission = _admitted(draft, policies)
+    source = f"Workload {workload.name}"
+    names = sorted(set(admission.of(pod_set.name).flavors.values()))
+    for name in names:
+        apply_flavor(draft, policies, name, named_by=f"the admission of {source}")
+    flavors = f"ResourceFlavor {', '.join(names)}" if names else "no flavor"
+    draft.notes["workload"] = (
+        f"{source}: ClusterQueue {admission.cluster_queue} gave pod set {pod_set.name} {flavors}"
+    )
+
+
+def check_workload_size(draft: Draft, policies: Policies) -> None:
+    """After every rule that can raise the pod's requests."""
+    if label.WORKLOAD not in draft.pod.labels:
+        return
+    workload, pod_set, admission = _admitted(draft, policies)
+    granted = policies.pod_defaults.granted(pod_set, draft.namespace, admission)
+    excess = {name: size for name, size in draft.requests.items() if size > granted.get(name, ZERO)}
+    if excess:
+        allowed = format_resources({name: granted.get(name, ZERO) for name in excess})
+        raise _refusal(
+            workload,
+            f"has quota for {allowed} a pod in pod set {pod_set.name},"
+            f" and this pod asks for {format_resources(excess)}",
+        )
+
+
+def _admitted(draft: Draft, policies: Policies) -> tuple[Workload, PodSet, Admission]:
+    key = Key(draft.namespace, draft.pod.labels[label.WORKLOAD])
+    workload = policies.workloads.get(key)
+    if workload is None or policies.unreadable(WORKLOAD, key):
+        raise policies.missing("workload", WORKLOAD, key, f"the label {label.WORKLOAD}")
+    owners = {owner.uid for owner in draft.pod.metadata.owner_references}
+    if workload.job_uid and workload.job_uid not in owners:
+        raise _refusal(workload, "belongs to a Job that does not own this pod")
+    if workload.finished:
+        raise _refusal(workload, "has finished, and holds no quota")
+    if workload.spec.admission is None:
+        raise _refusal(workload, "is not admitted; its condition Admitted says what it waits for")
+    name = draft.pod.labels.get(label.POD_SET, DEFAULT_POD_SET)
+    pod_sets = {each.name: each for each in workload.spec.pod_sets}
+    if name not in pod_sets:
+        hint = f"set the label {label.POD_SET} to one of {', '.join(pod_sets)}"
+        raise _refusal(workload, f"has no pod set {name!r}; {hint}")
+    return workload, pod_sets[name], workload.spec.admission
+
+
+def _refusal(workload: Workload, problem: str) -> Refusal:
+    message = f"Workload {workload.name} {problem}"
+    return Refusal("workload", message, reread=[(WORKLOAD, workload.key)])

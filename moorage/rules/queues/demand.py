@@ -1,0 +1,72 @@
+"""What a Workload asks for, once the API server's defaults are counted in."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from moorage.apis.base import Key
+from moorage.apis.core import Container, PodSpec, ResourceRequirements
+from moorage.apis.kueue import Admission, PodSet, WorkloadSpec
+from moorage.apis.pod_defaults import LimitRange, PriorityClass, RuntimeClass
+from moorage.rules.requests import Requests, own_requests, pod_requests, raise_to
+
+# Above any quota, and low enough that sums stay exact in a Decimal's 28 digits.
+_ENORMOUS = Decimal(10**21)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PodDefaults:
+    limit_ranges_in: Callable[[str], Iterable[LimitRange]] = lambda _namespace: ()
+    runtime_classes: Mapping[Key, RuntimeClass] = field(default_factory=dict)
+    priority_classes: Mapping[Key, PriorityClass] = field(default_factory=dict)
+
+    def priority(self, spec: WorkloadSpec) -> int | None:
+        """None where it would come from a PriorityClass that does not exist."""
+        if spec.priority is not None:
+            return spec.priority
+        if spec.priority_class_name:
+            named = self.priority_classes.get(Key("", spec.priority_class_name))
+            return named.value if named else None
+        # Of two global defaults the API server takes the lower.
+        return min((c.value for c in self.priority_classes.values() if c.global_default), default=0)
+
+    def requests(self, spec: PodSpec, namespace: str) -> dict[str, Decimal]:
+        """What a pod with this spec would ask for, were it created now."""
+        runtime_class = self.runtime_classes.get(Key("", spec.runtime_class_name or ""))
+        if runtime_class is not None:
+            spec = spec.model_copy(update={"overhead": runtime_class.overhead.pod_fixed})
+        requests = pod_requests(spec)
+        if defaults := self._container_defaults(namespace):
+            # A pod-level limit becomes a request before a LimitRange is applied, so it still counts.
+            raise_to(requests, pod_requests(_with_defaults(spec, defaults)))
+        return {name: amount for name, amount in requests.items() if amount > 0}
+
+    def granted(self, pod_set: PodSet, namespace: str, admission: Admission) -> Requests:
+        """What one admitted pod counts as: deleting a LimitRange shrinks no running pod."""
+        requests = self.requests(pod_set.spec, namespace)
+        raise_to(requests, admission.of(pod_set.name).pod_requests or {})
+        return requests
+
+    def _container_defaults(self, namespace: str) -> Requests:
+        # Which of two LimitRanges wins is not defined, so the larger is counted.
+        defaults: dict[str, Decimal] = {}
+        for limit_range in self.limit_ranges_in(namespace):
+            for limit in limit_range.spec.limits or ():
+                if limit.type == "Container":
+                    raise_to(defaults, limit.default_request)
+        return defaults
+
+
+def times(requests: Requests, count: int) -> dict[str, Decimal]:
+    return {name: min(amount * max(count, 0), _ENORMOUS) for name, amount in requests.items()}
+
+
+def _with_defaults(spec: PodSpec, defaults: Requests) -> PodSpec:
+    def filled(container: Container) -> Container:
+        requests = {**defaults, **own_requests(container.resources)}
+        resources = ResourceRequirements.model_construct(requests=requests)
+        return container.model_copy(update={"resources": resources})
+
+    containers = tuple(map(filled, spec.containers or ()))
+    init_containers = tuple(map(filled, spec.init_containers))
+    return spec.model_copy(update={"containers": containers, "init_containers": init_containers})

@@ -1,0 +1,100 @@
+"""What the board says of a Workload or a queue: for their status, and for `moorage explain`."""
+
+from datetime import datetime
+
+from moorage.apis.base import Condition, Key, find_condition
+from moorage.apis.kueue import ACTIVE, ADMITTED, Admission, ClusterQueueStatus, Usage, Workload
+from moorage.apis.quantity import ZERO
+from moorage.rules.conditions import with_condition
+from moorage.rules.queues.assignment import Misfit, assign
+from moorage.rules.queues.board import Board
+from moorage.rules.queues.ledger import Queue
+from moorage.rules.queues.line import Entry
+from moorage.rules.queues.standing import PENDING, Obstacle, why_inactive
+
+Conditions = tuple[Condition, ...]
+
+
+def place_in_line(board: Board, key: Key) -> tuple[int, int] | None:
+    """Its place, from 1, and the line's length. None unless it waits for quota alone."""
+    waiting = board.backlog.by_key.get(key)
+    if waiting is None:
+        return None
+    line = board.backlog.line(waiting.cluster_queue)
+    places = (place for place, entry in enumerate(line, 1) if entry.key == key)
+    return next(((place, len(line)) for place in places), None)
+
+
+def misfit_of(board: Board, key: Key) -> Misfit | None:
+    """Each flavor's obstacle or shortfall, for a Workload that is in line and does not fit."""
+    waiting = board.backlog.by_key.get(key)
+    if waiting is None or not isinstance(waiting.place, Entry):
+        return None
+    outcome = assign(waiting.place.needs, board.ledger.queues[waiting.cluster_queue], board.ledger)
+    return outcome if isinstance(outcome, Misfit) else None
+
+
+def why_waiting(board: Board, key: Key) -> Obstacle | None:
+    """None for a Workload that is not pending, or that nothing holds back."""
+    waiting = board.backlog.by_key.get(key)
+    if waiting is None:
+        return None
+    if isinstance(waiting.place, Obstacle):
+        return waiting.place
+    if key in board.set_aside:
+        return Obstacle(PENDING, board.set_aside[key])
+    name = waiting.cluster_queue
+    causes = []
+    if board.ledger.queues[name].strict and next(iter(board.backlog.line(name))).key != key:
+        causes.append(f"waits its turn in ClusterQueue {name}, which is StrictFIFO")
+    if misfit := misfit_of(board, key):
+        causes.append(f"does not fit {'it' if causes else f'ClusterQueue {name}'}: {misfit}")
+    return Obstacle(PENDING, ", and ".join(causes)) if causes else None
+
+
+def describe_admission(admission: Admission) -> str:
+    given = (
+        f"; pod set {each.name}: " + ", ".join(f"{r} on {f}" for r, f in sorted(each.flavors.items()))
+        for each in admission.pod_set_flavors
+        if each.flavors
+    )
+    return f"admitted by ClusterQueue {admission.cluster_queue}{''.join(given)}"
+
+
+def admitted_conditions(workload: Workload, now: datetime) -> Conditions:
+    conditions, admission = workload.status.conditions, workload.spec.admission
+    # One that finished before it was told is spared the write, unless it still reads as waiting.
+    if admission is None or (workload.finished and not find_condition(conditions, ADMITTED)):
+        return conditions
+    message = describe_admission(admission)
+    return with_condition(conditions, ADMITTED, holds=True, reason=ADMITTED, message=message, now=now)
+
+
+def waiting_conditions(workload: Workload, obstacle: Obstacle, now: datetime) -> Conditions:
+    reason, message = obstacle
+    conditions = workload.status.conditions
+    return with_condition(conditions, ADMITTED, holds=False, reason=reason, message=message, now=now)
+
+
+def queue_status(
+    board: Board, queue: Queue, conditions: Conditions, now: datetime
+) -> ClusterQueueStatus:
+    usage = board.ledger.usage(queue.name)
+    used: dict[str, dict[str, Usage]] = {}
+    # Work that was admitted on a flavor since taken off the list is shown too.
+    for slot in {**queue.quotas, **usage}:
+        total = usage.get(slot, ZERO)
+        past_min = total - queue.min_of(slot)
+        used.setdefault(slot.resource, {})[slot.flavor] = Usage(
+            total=total, borrowing=past_min if past_min > 0 else None
+        )
+    inactive = why_inactive(queue, board.ledger)
+    reason, message = inactive or ("Ready", "it admits Workloads")
+    return ClusterQueueStatus(
+        used_resources=used,
+        pending_workloads=len(board.backlog.waiting_for(queue.name)),
+        admitted_workloads=board.ledger.holders[queue.name],
+        conditions=with_condition(
+            conditions, ACTIVE, holds=not inactive, reason=reason, message=message, now=now
+        ),
+    )

@@ -1,0 +1,44 @@
+"""Job queueing: its webhooks on every replica, and its controllers on the leader."""
+
+from functools import partial
+
+from moorage.apis.flavor import RESOURCE_FLAVOR
+from moorage.apis.kueue import CLUSTER_QUEUE, LOCAL_QUEUE, WORKLOAD, ClusterQueue, LocalQueue
+from moorage.cluster.queues import QueueCache
+from moorage.controllers.queues.finalizers import flavor_finalizers
+from moorage.controllers.queues.term import run_queues
+from moorage.rules.queues.validation import check_cluster_queue, check_local_queue
+from moorage.rules.validation import Errors
+from moorage_app.wiring import Wiring
+from webhooks.jobs import add_job_route
+from webhooks.resources import Change
+from webhooks.workloads import add_workload_route, workload_check
+
+
+def wire(wiring: Wiring) -> None:
+    queues, context, settings = QueueCache(wiring.cache), wiring.context, wiring.settings
+    add_job_route(wiring.webhook_app, queues)
+    add_workload_route(wiring.webhook_app, queues, context.now)
+    wiring.validator.register(CLUSTER_QUEUE, _check_cluster_queue)
+    wiring.validator.register(LOCAL_QUEUE, _check_local_queue)
+    wiring.validator.register(WORKLOAD, workload_check(queues, wiring.client))
+    queueing = partial(
+        run_queues,
+        context,
+        queues,
+        pods_ready_seconds=settings.pods_ready_timeout,
+        lease_seconds=settings.lease_duration,
+    )
+    wiring.on_leader(queueing, only_with=WORKLOAD)
+    # Also once the queue CRDs are gone, which lets go of every flavor.
+    wiring.on_leader(flavor_finalizers(context, queues).run, only_with=RESOURCE_FLAVOR)
+
+
+async def _check_cluster_queue(change: Change[ClusterQueue]) -> Errors:
+    if change.new.spec.namespace_selector is None:
+        change.warnings.append("with no spec.namespaceSelector it admits nobody; {} admits all")
+    return check_cluster_queue(change.new, change.old)
+
+
+async def _check_local_queue(change: Change[LocalQueue]) -> Errors:
+    return check_local_queue(change.new, change.old)
