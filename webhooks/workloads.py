@@ -37,14 +37,18 @@ class _Arriving(Resource):
     spec: _Priority = _Priority()
 
 
-def add_workload_route(app: web.Application, queues: QueueCache, now: Callable[[], datetime]) -> None:
+def add_workload_route(
+    app: web.Application, queues: QueueCache, now: Callable[[], datetime]
+) -> None:
     async def decide(request: Request[_Arriving], body: bytes) -> Verdict:
         if request.object is None or request.operation != "CREATE" or not queues.enabled():
             return ALLOW
         patch = Patch(from_json(body)["request"]["object"])
         if ARRIVAL not in request.object.annotations:
             patch.set(("metadata", "annotations", ARRIVAL), f"{now().timestamp() * 1e6:.0f}")
-        priority = await _priority(queues, WorkloadSpec.model_construct(**dict(request.object.spec)))
+        priority = await _priority(
+            queues, WorkloadSpec.model_construct(**dict(request.object.spec))
+        )
         if priority is not None:
             patch.set(("spec", "priority"), priority)
         return Verdict(patch=patch.operations)
@@ -91,5 +95,7 @@ async def _may_admit(client: Client, user: UserInfo, queue: str) -> bool:
         "name": queue,
     }
     subject = {"user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra}
-    review = await client.create(_ACCESS_REVIEW, {"spec": {**subject, "resourceAttributes": attributes}})
+    review = await client.create(
+        _ACCESS_REVIEW, {"spec": {**subject, "resourceAttributes": attributes}}
+    )
     return bool(review["status"]["allowed"])

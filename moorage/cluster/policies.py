@@ -7,9 +7,11 @@ from typing import Any
 
 from moorage.apis.base import Key, Kind, Resource
 from moorage.apis.flavor import KUEUE_FLAVORS, RESOURCE_FLAVOR
+from moorage.apis.kueue import WORKLOAD
 from moorage.apis.topology import NODE_TOPOLOGY
 from moorage.cluster.cache import Cache
 from moorage.cluster.informer import Informer
+from moorage.cluster.queues import follow_pod_defaults
 from moorage.errors import MoorageError
 from moorage.rules.pods.policies import Policies
 from moorage.rules.spot.fleet import Fleet
@@ -27,6 +29,8 @@ class PolicyFollower:
             exempt_namespaces=frozenset({"kube-system", cache.namespace}),
             flavors=ChainMap(*flavors),
             topologies=cache.informer(NODE_TOPOLOGY),
+            workloads=cache.informer(WORKLOAD, only_with=WORKLOAD),
+            pod_defaults=follow_pod_defaults(cache),
             fleet=fleet,
             scheduler_name=scheduler_name,
             unreadable=self._unreadable,

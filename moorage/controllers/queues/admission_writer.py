@@ -77,7 +77,9 @@ class AdmissionWriter:
             self._count(reservation)
         else:
             self._failures[workload.uid] += 1
-            await asyncio.sleep(backoff_seconds(self._failures[workload.uid], first=0.2, longest=15))
+            await asyncio.sleep(
+                backoff_seconds(self._failures[workload.uid], first=0.2, longest=15)
+            )
         board.set_aside.pop(workload.key, None)
         if workload.key not in board.backlog.by_key:
             del self._failures[workload.uid]

@@ -33,7 +33,11 @@ async def write_conditions(
     patch = {"status": {"conditions": [each.to_json() for each in conditions]}}
     workloads.observe(
         await context.client.merge_patch(
-            WORKLOAD, workload.key, patch, if_version=workload.resource_version, subresource="status"
+            WORKLOAD,
+            workload.key,
+            patch,
+            if_version=workload.resource_version,
+            subresource="status",
         )
     )
 
@@ -90,7 +94,9 @@ class WorkloadConditions:
         if obstacle is None:
             self._undecided.add(key)
             return False
-        return await self._write(workload, waiting_conditions(workload, obstacle, self._context.now()))
+        return await self._write(
+            workload, waiting_conditions(workload, obstacle, self._context.now())
+        )
 
     async def _write(self, workload: Workload, conditions: Conditions) -> bool:
         if conditions == workload.status.conditions or workload.key in self._workloads.invalid:

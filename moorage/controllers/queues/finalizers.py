@@ -81,7 +81,9 @@ def _is_held(resource: Resource) -> bool:
     return IN_USE_FINALIZER in resource.metadata.finalizers
 
 
-async def _set_held(context: Context, informer: Informer[T], resource: Resource, held: bool) -> None:
+async def _set_held(
+    context: Context, informer: Informer[T], resource: Resource, held: bool
+) -> None:
     # The API server takes no new finalizer on an object that is being deleted.
     if held == _is_held(resource) or (held and resource.terminating):
         return

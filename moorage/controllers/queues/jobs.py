@@ -86,7 +86,10 @@ class JobController:
         if raw is None:
             return
         job = Job.model_validate(raw)
-        if decide(job, self._workloads.get(key), self._context.now()).step is not Step.CREATE_WORKLOAD:
+        if (
+            decide(job, self._workloads.get(key), self._context.now()).step
+            is not Step.CREATE_WORKLOAD
+        ):
             return
         # Or the Workload might be taken for that of a deleted Job.
         self._jobs.observe(raw)

@@ -49,7 +49,12 @@ async def _run(context: Context, queues: QueueCache, pods_ready_seconds: float) 
         group.create_task(admitter.run())
         # Counts from a board that is half built would be wrong.
         await until_settled(board)
-        for each in (jobs.controller, finalizers.controller, *conditions.controllers, *statuses.controllers):
+        for each in (
+            jobs.controller,
+            finalizers.controller,
+            *conditions.controllers,
+            *statuses.controllers,
+        ):
             group.create_task(each.run())
         REGISTRY.register(gauges := QueueGauges(board))
         try:

@@ -9,9 +9,10 @@ from moorage.rules.pods.draft import Draft
 from moorage.rules.pods.flavor import apply_flavor_label
 from moorage.rules.pods.policies import Policies
 from moorage.rules.pods.topology import apply_topology
+from moorage.rules.pods.workload import apply_workload, check_workload_size
 
-# Spot sizes come first and the topology last, so that it sees the final requests and selectors.
-_RULES = (apply_component, apply_flavor_label, apply_topology)
+# Spot sizes come first and the topology late, so that it sees the final requests and selectors.
+_RULES = (apply_component, apply_flavor_label, apply_workload, apply_topology, check_workload_size)
 
 
 def mutate(pod: Pod, namespace: str, policies: Policies) -> Draft:

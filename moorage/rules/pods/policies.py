@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 
 from moorage.apis.base import Key, Kind, Resource
 from moorage.apis.flavor import AnyFlavor
+from moorage.apis.kueue import Workload
 from moorage.apis.topology import NodeTopology
 from moorage.rules.pods.draft import Refusal
+from moorage.rules.queues.demand import PodDefaults
 from moorage.rules.spot.fleet import Fleet
 
 
@@ -17,6 +19,8 @@ class Policies:
     exempt_namespaces: frozenset[str] = frozenset({"kube-system"})
     flavors: Mapping[Key, AnyFlavor] = field(default_factory=dict)
     topologies: Mapping[Key, NodeTopology] = field(default_factory=dict)
+    workloads: Mapping[Key, Workload] = field(default_factory=dict)
+    pod_defaults: PodDefaults = field(default_factory=PodDefaults)
     fleet: Fleet = field(default_factory=Fleet)
     scheduler_name: str = "moorage"
     # Why a stored object cannot be read, or nothing.

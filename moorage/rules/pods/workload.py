@@ -1,4 +1,4 @@
-"""A pod of an admitted Workload gets its flavors' labels, and may ask for no more than its share."""
+"""A pod of an admitted Workload gets its flavors' labels, and may not ask for more than its due."""
 
 from moorage.apis import labels as label
 from moorage.apis.base import Key

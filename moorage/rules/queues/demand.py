@@ -37,7 +37,7 @@ class PodDefaults:
             spec = spec.model_copy(update={"overhead": runtime_class.overhead.pod_fixed})
         requests = pod_requests(spec)
         if defaults := self._container_defaults(namespace):
-            # A pod-level limit becomes a request before a LimitRange is applied, so it still counts.
+            # A pod-level limit becomes a request before a LimitRange is applied, and still counts.
             raise_to(requests, pod_requests(_with_defaults(spec, defaults)))
         return {name: amount for name, amount in requests.items() if amount > 0}
 

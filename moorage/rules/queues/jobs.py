@@ -1,7 +1,7 @@
 """The next step for a queued Job and its Workload.
 
 A Job goes round: Workload made, admitted, started with a grant, stopped, grant released. The grant
-is kept on the Job, so that its quota is held until its pods are gone, whatever befalls the Workload.
+is kept on the Job, so its quota is held until its pods are gone, whatever befalls the Workload.
 """
 
 from datetime import datetime
@@ -93,14 +93,19 @@ def grant_for(job: Job, workload: Workload | None) -> Grant | None:
         return None
     if _outdated(workload, job) or workload.spec.queue_name != job.queue_name:
         return None
-    return Grant(admission=workload.spec.admission, count=job.pod_count, succeeded=job.status.succeeded)
+    return Grant(
+        admission=workload.spec.admission, count=job.pod_count, succeeded=job.status.succeeded
+    )
 
 
 def workload_for(job: Job, pod_spec: Json) -> Json:
     """`pod_spec` is the Job's template as stored, with the fields that no model here reads."""
     body, template = WORKLOAD.stub(job.key), job.spec.template.spec
     owner = {"apiVersion": JOB.api_version, "kind": JOB.name, "name": job.name, "uid": job.uid}
-    body["metadata"] |= {"labels": {JOB_UID: job.uid}, "ownerReferences": [owner | {"controller": True}]}
+    body["metadata"] |= {
+        "labels": {JOB_UID: job.uid},
+        "ownerReferences": [owner | {"controller": True}],
+    }
     body["spec"] = {
         "queueName": job.queue_name,
         "podSets": [{"name": DEFAULT_POD_SET, "count": job.pod_count, "spec": pod_spec}],
@@ -146,7 +151,10 @@ def _while_running(job: Job, workload: Workload | None, now: datetime) -> Decisi
     if deadline is None:
         return _WAIT
     left = job.pod_count if job.spec.completions is None else job.spec.completions - grant.succeeded
-    ready, wanted = job.status.ready + job.status.succeeded - grant.succeeded, min(job.pod_count, left)
+    ready, wanted = (
+        job.status.ready + job.status.succeeded - grant.succeeded,
+        min(job.pod_count, left),
+    )
     if ready >= wanted:
         return Decision(Step.NOTE_READY)
     if now >= deadline:

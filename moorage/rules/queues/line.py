@@ -54,7 +54,10 @@ class Entry:
     @property
     def shape(self) -> Shape:
         pod_sets = [need.pod_set for need in self.needs]
-        return tuple((pod_sets.index(need.pod_set), tuple(need.amounts), need.open_flavors) for need in self.needs)
+        return tuple(
+            (pod_sets.index(need.pod_set), tuple(need.amounts), need.open_flavors)
+            for need in self.needs
+        )
 
     @property
     def amounts(self) -> Amounts:

@@ -42,7 +42,7 @@ def _obstacles(spec: PodSpec, group: Group) -> dict[str, str]:
 
 
 def _obstacle(spec: PodSpec, flavor: Flavor, keys: set[str]) -> str | None:
-    """`keys` are those that tell the group's flavors apart. Others are kube-scheduler's to check."""
+    """`keys` are those that tell the group's flavors apart. kube-scheduler checks the rest."""
     if taints := untolerated(flavor.taints, spec.tolerations):
         return f"its taint {', '.join(map(str, taints))} is not tolerated"
     for key, value in spec.node_selector.items():
@@ -50,7 +50,11 @@ def _obstacle(spec: PodSpec, flavor: Flavor, keys: set[str]) -> str | None:
             has = f"{key}={flavor.labels[key]}" if key in flavor.labels else f"no label {key}"
             return f"it has {has}, and the node selector asks for {key}={value}"
     unmet = [
-        [r for r in term.match_expressions if r.key in keys and not requirement_holds(r, flavor.labels)]
+        [
+            r
+            for r in term.match_expressions
+            if r.key in keys and not requirement_holds(r, flavor.labels)
+        ]
         for term in required_terms(spec)
     ]
     if unmet and all(unmet):

@@ -54,7 +54,8 @@ def why_waiting(board: Board, key: Key) -> Obstacle | None:
 
 def describe_admission(admission: Admission) -> str:
     given = (
-        f"; pod set {each.name}: " + ", ".join(f"{r} on {f}" for r, f in sorted(each.flavors.items()))
+        f"; pod set {each.name}: "
+        + ", ".join(f"{r} on {f}" for r, f in sorted(each.flavors.items()))
         for each in admission.pod_set_flavors
         if each.flavors
     )
@@ -67,13 +68,17 @@ def admitted_conditions(workload: Workload, now: datetime) -> Conditions:
     if admission is None or (workload.finished and not find_condition(conditions, ADMITTED)):
         return conditions
     message = describe_admission(admission)
-    return with_condition(conditions, ADMITTED, holds=True, reason=ADMITTED, message=message, now=now)
+    return with_condition(
+        conditions, ADMITTED, holds=True, reason=ADMITTED, message=message, now=now
+    )
 
 
 def waiting_conditions(workload: Workload, obstacle: Obstacle, now: datetime) -> Conditions:
     reason, message = obstacle
     conditions = workload.status.conditions
-    return with_condition(conditions, ADMITTED, holds=False, reason=reason, message=message, now=now)
+    return with_condition(
+        conditions, ADMITTED, holds=False, reason=reason, message=message, now=now
+    )
 
 
 def queue_status(

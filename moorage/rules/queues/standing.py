@@ -84,9 +84,7 @@ def waiting_of(workload: Workload, view: QueueView, ledger: Ledger, sequence: in
         place = Obstacle(INADMISSIBLE, f"ClusterQueue {name} {fault}")
     else:
         place = _place(workload, ledger.queues[name], view, ledger, sequence)
-    return Waiting(
-        local_queue=local_key, cluster_queue=name, place=place
-    )
+    return Waiting(local_queue=local_key, cluster_queue=name, place=place)
 
 
 def why_inactive(queue: Queue, ledger: Ledger) -> Obstacle | None:

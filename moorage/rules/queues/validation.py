@@ -105,7 +105,9 @@ def _check_names(path: str, names: list[str], most: int) -> Errors:
         yield error._replace(path=f"{error.path}.name")
 
 
-def _check_resource(path: str, resource: QueueResource, earlier: tuple[QueueResource, ...]) -> Errors:
+def _check_resource(
+    path: str, resource: QueueResource, earlier: tuple[QueueResource, ...]
+) -> Errors:
     names = [flavor.name for flavor in resource.flavors]
     yield from check_label_key(f"{path}.name", resource.name)
     yield from _check_names(f"{path}.flavors", names, MOST_FLAVORS)
