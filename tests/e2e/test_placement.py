@@ -96,7 +96,7 @@ def test_a_waiting_pod_says_why_and_wakes_once_when_its_policy_changes(kube, nam
         kube.patch("SpotWorkload", "shop", change, namespace)
         # The scheduler's own retry would take five minutes.
         assert node_of(kube.wait_ready(namespace, 1, timeout=60)[0]).startswith("risky")
-    assert len({woken_for(event["object"]) for event in watch.events} - {before}) == 1
+    assert len({woken_for(each) for _, each in watch.events} - {before}) == 1
 
 
 def test_a_waiting_pod_wakes_when_the_catalog_changes(cluster, kube, namespace, tmp_path):

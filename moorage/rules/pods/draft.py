@@ -87,12 +87,11 @@ class Draft:
             self.edits.append(Edit("append", ("spec", "tolerations"), as_json(toleration)))
 
     def select(self, key: str, value: str, source: str) -> None:
-        if self.node_selector.get(key) == value:
-            return
-        self._refuse_contradiction(one_of(key, value), f"{source} needs {key}={value}")
-        self.node_selector[key] = value
-        self._selector_sources[key] = source
-        self.edits.append(Edit("set", ("spec", "nodeSelector", key), value))
+        if self.node_selector.get(key) != value:
+            self._refuse_contradiction(one_of(key, value), f"{source} needs {key}={value}")
+            self.node_selector[key] = value
+            self.edits.append(Edit("set", ("spec", "nodeSelector", key), value))
+        self._selector_sources.setdefault(key, source)
 
     def require(self, requirement: Requirement, source: str) -> None:
         """Add to every term of the required node affinity, as any one term admits a node."""

@@ -23,14 +23,20 @@ def apply_topology(draft: Draft, policies: Policies) -> None:
     spec, source = topology.spec, f"NodeTopology {topology.name}"
     for requirement in spec.requirements:
         draft.require(requirement, source)
-    earlier = _earlier_choice(draft, spec.topology_key)
-    group = _named_group(draft, topology, ignore_selector=earlier is not None)
-    why = "which the pod names"
-    if group is None:
-        group, why = _choose(draft, topology, ignore_selector=earlier is not None)
+    key = spec.topology_key
+    own_selector = draft.pod.spec.node_selector.get(key)
+    earlier = draft.pod.annotations.get(CHOSEN_GROUP)
+    if own_selector not in (None, earlier):
+        earlier = None
+    may_move = earlier is not None and not draft.selected_by_rule(key)
+    name = draft.pod.labels.get(label.NODE_GROUP, own_selector if earlier is None else None)
+    if name is None:
+        group, why = _choose(draft, topology, ignore_selector=may_move)
         draft.annotate(CHOSEN_GROUP, group.topology_value)
-    key, value = spec.topology_key, group.topology_value
-    if earlier is not None and earlier != value:
+    else:
+        group, why = _named(draft, topology, name, ignore_selector=may_move), "which the pod names"
+    value = group.topology_value
+    if may_move and earlier is not None and earlier != value:
         # Another webhook has added a container since, and the pod has outgrown its group.
         draft.withdraw(key, *_attraction(key, earlier))
     if spec.node_selection_policy == "LabelSelector":
@@ -58,20 +64,10 @@ def _named_topology(draft: Draft, policies: Policies) -> NodeTopology | None:
     return topology
 
 
-def _earlier_choice(draft: Draft, key: str) -> str | None:
-    chosen = draft.pod.annotations.get(CHOSEN_GROUP)
-    still_ours = draft.node_selector.get(key, chosen) == chosen and not draft.selected_by_rule(key)
-    return chosen if still_ours else None
-
-
-def _named_group(
-    draft: Draft, topology: NodeTopology, *, ignore_selector: bool
-) -> TopologyGroup | None:
+def _named(
+    draft: Draft, topology: NodeTopology, name: str, *, ignore_selector: bool
+) -> TopologyGroup:
     key, groups = topology.spec.topology_key, topology.spec.node_groups
-    own_selector = None if ignore_selector else draft.pod.spec.node_selector.get(key)
-    name = draft.pod.labels.get(label.NODE_GROUP, own_selector)
-    if name is None:
-        return None
     group = next((each for each in groups if each.topology_value == name), None)
     if group is None:
         known = ", ".join(each.topology_value for each in groups) or "none"

@@ -1,0 +1,106 @@
+import pytest
+
+from moorage.apis.spot import Component, SpotWorkload
+from moorage.rules.spot.groups import leaders_of
+from moorage.rules.spot.validation import validate_spot_workload
+from tests.builders import deployment, fleet, node, pod, spot_workload
+from tests.moorage.rules.spot.scheduling import bind, choose, offered, placing, send
+
+NODES = [node("x", frequency=2, price=0.1), node("y", price=0.2)]
+LAX = {"frequency": 4}
+
+
+@pytest.mark.parametrize(
+    ("wishes", "leaders"),
+    [
+        ({"a": "", "b": "a", "c": "b"}, {"a": "", "b": "a", "c": "b"}),
+        ({"a": "b", "b": "c", "c": "a"}, {"a": "", "b": "a", "c": "a"}),
+        ({"a": "", "b": "c", "c": "ba"}, {"a": "", "b": "", "c": "ab"}),
+        ({"a": "a"}, {"a": ""}),
+    ],
+)
+def test_leaders(wishes, leaders):
+    components = {name: Component(affinity=tuple(each)) for name, each in wishes.items()}
+    assert leaders_of(components) == {name: tuple(each) for name, each in leaders.items()}
+
+
+@pytest.mark.parametrize(
+    ("leader", "nodes"),
+    [
+        ({}, ["y"]),
+        ({"metadata": {"deletionTimestamp": "2030-01-01T00:00:00Z"}}, []),
+        ({"labels": {"moorage.dev/released": "true"}}, []),
+    ],
+)
+def test_a_follower_needs_a_leader_that_is_staying(leader, nodes):
+    shop = spot_workload(db=LAX, web=LAX | {"affinity": ["db"]})
+    assert offered(fleet(NODES, [shop], pods=[pod(of="db", nodeName="y", **leader)])) == nodes
+
+
+@pytest.mark.parametrize(
+    ("follower", "template", "reason"),
+    [
+        ({}, {}, "web could not join it there: interruption frequency 2"),
+        (LAX, {"nodeSelector": {"kubernetes.io/hostname": "y"}}, "its selectors or tolerations"),
+        (LAX, {"cpu": 4}, "too little cpu is left for web to join"),
+        (LAX | {"vCPUs": 4}, {}, "too little cpu is left for web to join"),
+    ],
+)
+def test_a_leader_goes_only_where_its_follower_can(follower, template, reason):
+    shop = spot_workload(db=LAX, web=follower | {"affinity": ["db"]})
+    state = fleet(
+        NODES, [shop], deployments=[deployment("web", **template)], pods=[pod(cpu=4, nodeName="x")]
+    )
+    selection = choose(state, "db", cpu=1)
+    assert selection.names == ["y"]
+    assert [reason in each.reason for each in selection.refused] == [True]
+
+
+def test_a_leader_prefers_room_for_all_of_its_followers():
+    shop = spot_workload(db=LAX, web=LAX | {"affinity": ["db"]})
+    controllers = [deployment("web", replicas=3, cpu=2)]
+    state = fleet(NODES, [shop], deployments=controllers, pods=[pod(cpu=4, nodeName="x")])
+    assert offered(state, "db", cpu=1) == ["y"]
+
+
+def test_preemptions_victims_leave_room_for_the_follower():
+    shop = spot_workload(db=LAX, web=LAX | {"affinity": ["db"], "vCPUs": 2})
+    victim = pod(cpu=8, nodeName="x")
+    leader = placing(fleet(NODES, [shop], pods=[victim]), pod(of="db", cpu=1))
+    assert leader.allowed(["x"]).names == []
+    assert leader.allowed(["x"], without={victim.uid}).names == ["x"]
+
+
+def test_two_leaders_of_one_follower_meet():
+    state = fleet(NODES, [spot_workload(a={}, b=LAX, web=LAX | {"affinity": ["a", "b"]})])
+    first = send(state, "a")
+    assert [each.uid for each in choose(state, "b").depends_on] == [first.uid]
+    bind(state, first)
+    assert offered(state) == []
+    bind(state, send(state, "b"))
+    assert offered(state) == ["y"]
+    assert offered(state, "b") == ["x", "y"]
+
+
+@pytest.mark.parametrize(
+    ("components", "paths"),
+    [
+        ({"a": {"affinity": ["b"], "anti-affinity": ["a"]}, "b": {"minOnDemand": "100%"}}, []),
+        (
+            {"a": {"affinity": ["x"], "anti-affinity": ["y"]}},
+            ["a.affinity[0]", "a.anti-affinity[0]"],
+        ),
+        ({"a": {"affinity": ["b"]}, "b": {"anti-affinity": ["a"]}}, ["b.anti-affinity[0]"]),
+        (
+            {"a": {"affinity": ["b"]}, "b": {"affinity": ["c"]}, "c": {"anti-affinity": ["a"]}},
+            ["c.anti-affinity[0]"],
+        ),
+        ({"a": {"vCPUs": -1, "frequency": 5}}, ["a.vCPUs", "a.frequency"]),
+        *(({"a": {"minOnDemand": bad}}, ["a.minOnDemand"]) for bad in (-1, "101%", "half", "")),
+        ({"a": {"storageType": "a b", "container": "A"}}, ["a.storageType", "a.container"]),
+        ({"Not A Name": {}}, ["Not A Name"]),
+    ],
+)
+def test_validation(components, paths):
+    errors = validate_spot_workload(SpotWorkload.model_validate(spot_workload(**components)))
+    assert [each.path for each in errors] == [f"spec.components.{path}" for path in paths]

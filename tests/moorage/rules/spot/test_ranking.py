@@ -1,0 +1,79 @@
+from datetime import timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from moorage.rules.spot.facts import Pool
+from moorage.rules.spot.placement import SHORTLIST
+from moorage.rules.spot.ranking import Ranking, alike
+from tests.builders import NOW, container, fleet, node, pod, spot_workload
+from tests.moorage.rules.spot.scheduling import offered
+
+PREFERENCE = {"topologySpreadConstraints": [{"whenUnsatisfiable": "ScheduleAnyway"}]}
+SOFT_TAINT = {"key": "rather-not", "effect": "PreferNoSchedule"}
+
+
+def scores(state, now=NOW, **spec):
+    ranking = Ranking(pod(**{"cpu": 1, **spec}).spec, state, now)
+    return ranking.scores(alike(state.nodes, state.facts)[0])
+
+
+ORDER = {
+    "price": ({"price": 0.1}, {"price": 0.11}),
+    "price for the share": ({"price": 0.3, "cpu": 32}, {"price": 0.1, "cpu": 8}),
+    "price before risk": ({"price": 0.1, "frequency": 4}, {"price": 0.2}),
+    "risk at one price a core": (
+        {"price": 0.3, "cpu": 6},
+        {"price": 0.1, "cpu": 2, "frequency": 1},
+    ),
+    "unknown price": ({"price": 99}, {}),
+    "rebalance": (
+        {},
+        {"price": 0, "taints": ["aws-node-termination-handler/rebalance-recommendation"]},
+    ),
+    "update": ({}, {"price": 0, "annotations": {"update.node.deckhouse.io/approved": ""}}),
+    "soft taint": ({}, {"price": 0, "taints": [SOFT_TAINT]}),
+}
+
+
+@pytest.mark.parametrize(("better", "worse"), ORDER.values(), ids=ORDER)
+def test_order(better, worse):
+    scored = scores(fleet([node("worse", **worse), node("better", **better)]))
+    assert scored["better"] > scored["worse"]
+
+
+def test_the_share_is_that_of_the_scarcest_resource():
+    state = fleet([node("lean", price=0.1, memory="8Gi"), node("roomy", price=0.2, memory="64Gi")])
+    hungry = scores(state, containers=[container(cpu=1, memory="6Gi")])
+    assert hungry["roomy"] > hungry["lean"]
+
+
+def test_the_fuller_of_alike_nodes_wins():
+    state = fleet([node("a"), node("b")], pods=[pod(cpu=1, nodeName="b")])
+    assert scores(state) == {"b": 10, "a": 9}
+
+
+@pytest.mark.parametrize(("minutes", "best"), [(9, "dear"), (10, "cheap")])
+def test_an_interrupted_pool_comes_last_for_ten_minutes(minutes, best):
+    nodes = [node("cheap", type="c", price=0.1), node("dear", type="d", price=0.9)]
+    state = fleet(nodes, interrupted_pools={Pool("c", "a"): NOW})
+    assert scores(state, NOW + timedelta(minutes=minutes))[best] == 10
+
+
+@given(st.lists(st.integers(1, 400), min_size=1, max_size=30), st.booleans())
+def test_only_the_cheapest_get_the_top_score(cents, has_preferences):
+    state = fleet([node(f"n{i}", price=each / 100) for i, each in enumerate(cents)])
+    scored = scores(state, **(PREFERENCE if has_preferences else {}))
+    by_price = [scored[f"n{i}"] for i in sorted(range(len(cents)), key=cents.__getitem__)]
+    assert by_price == sorted(by_price, reverse=True)
+    assert by_price.count(10) == cents.count(min(cents))
+    # A pod's own preference outweighs a lead of 3.
+    assert all(type(each) is int and each >= (7 if has_preferences else 0) for each in by_price)
+
+
+def test_many_allowed_nodes_become_a_shortlist_of_the_best():
+    nodes = [node(f"n{i:03}", price=0.1 if i >= 100 else 0.2) for i in range(200)]
+    state = fleet(nodes, [spot_workload(web={})], pods=[pod(cpu=1, nodeName="n199")])
+    assert offered(state) == [*(f"n{100 + i}" for i in range(SHORTLIST - 1)), "n199"]
+    assert len(offered(state, **PREFERENCE)) == 200
