@@ -1,0 +1,108 @@
+"""How each pod leaves an interrupted node, and how long its component counts as evacuated."""
+
+from datetime import datetime, timedelta
+from enum import Enum, auto
+
+from moorage.apis import labels as label
+from moorage.apis.base import Key, Resource
+from moorage.rules.pod_summary import PodSummary
+from moorage.rules.spot.claims import top_controller
+from moorage.rules.spot.fleet import Fleet
+from moorage.rules.spot.lifecycle.records import Evacuation, Evacuations
+from moorage.rules.spot.policy import ComponentPolicy
+from moorage.rules.spot.signals import INTERRUPTED_EVENT
+
+# AWS gives two minutes and the others 30 s. What is left over is the pod's to shut down in.
+_AWS_DEADLINE = timedelta(seconds=90)
+_OTHER_DEADLINE = timedelta(seconds=20)
+_REPLICATORS = ("ReplicaSet", "ReplicationController", "StatefulSet")
+
+
+class Method(Enum):
+    REPLACE_FIRST = auto()
+    AT_ONCE = auto()
+    AT_DEADLINE = auto()
+
+
+def deadline_for(signal: str, now: datetime) -> datetime:
+    from_aws = signal == INTERRUPTED_EVENT or signal.startswith("aws-node-termination-handler/")
+    return now + (_AWS_DEADLINE if from_aws else _OTHER_DEADLINE)
+
+
+def interruption_of(pod: PodSummary, fleet: Fleet) -> str:
+    """The signal that says that the pod's node is interrupted, or nothing."""
+    facts = fleet.facts.get(pod.node_name)
+    return facts.interrupted if facts else ""
+
+
+def belongs_to_its_node(pod: PodSummary) -> bool:
+    is_daemon = pod.owner is not None and pod.owner.kind == "DaemonSet"
+    return is_daemon or label.MIRROR_POD in pod.annotations
+
+
+def why_not_first(pod: PodSummary, fleet: Fleet) -> str:
+    """Why the pod's replacement cannot run before the pod goes. Empty if it can."""
+    kind, _ = top_controller(pod.labels, pod.owner) or ("", "")
+    controller = fleet.controller_of(pod)
+    if kind == "StatefulSet":
+        return "a StatefulSet's pod must not run twice"
+    if controller is None:
+        return "it does not belong to a Deployment"
+    if controller.spec.strategy.type == "Recreate":
+        return "its Deployment's strategy is Recreate"
+    template = controller.spec.template.spec
+    if any(volume.persistent_volume_claim for volume in template.volumes):
+        return "it mounts a volume claim"
+    if template.node_name:
+        return "its template names the node"
+    return ""
+
+
+def method_for(pod: PodSummary, fleet: Fleet) -> Method:
+    if pod.owner is None or pod.owner.kind not in _REPLICATORS:
+        # It may yet finish, and nothing says that another would take its place.
+        return Method.AT_DEADLINE
+    return Method.AT_ONCE if why_not_first(pod, fleet) else Method.REPLACE_FIRST
+
+
+def endangered(policy: ComponentPolicy, fleet: Fleet) -> list[PodSummary]:
+    """The component's pods on interrupted nodes that are not yet shutting down."""
+    return [
+        pod
+        for pod in fleet.pods_of(policy)
+        if interruption_of(pod, fleet) and not pod.terminating and not belongs_to_its_node(pod)
+        # Its replacement would be put on the same node, and be evicted in turn, for ever.
+        if not ((owner := fleet.controller_of(pod)) and owner.spec.template.spec.node_name)
+    ]
+
+
+def recorded_evacuations(workload: Resource) -> dict[str, Evacuation]:
+    return (Evacuations.read(workload.annotations) or Evacuations()).components
+
+
+def evacuation_of(
+    workload: Resource, policy: ComponentPolicy, fleet: Fleet, now: datetime
+) -> Evacuation | None:
+    """From an interruption until the replacements are Ready.
+
+    `workload` is the SpotWorkload as it is stored now: the policy's copy has older annotations.
+    """
+    recorded = recorded_evacuations(workload).get(policy.name)
+    if pods := endangered(policy, fleet):
+        begun = recorded or Evacuation(since=now)
+        owners = {top for pod in pods if (top := top_controller(pod.labels, pod.owner))}
+        controllers = tuple(sorted(owners.union(begun.controllers)))
+        return Evacuation(since=begun.since, controllers=controllers)
+    return recorded if recorded and not _made_up_for(recorded, policy, fleet) else None
+
+
+def _made_up_for(evacuation: Evacuation, policy: ComponentPolicy, fleet: Fleet) -> bool:
+    pods = [pod for pod in fleet.pods_of(policy) if pod.active]
+    for kind, name in evacuation.controllers:
+        controller = fleet.controllers.get(kind, {}).get(Key(policy.workload.namespace, name))
+        present = sum(top_controller(pod.labels, pod.owner) == (kind, name) for pod in pods)
+        if controller is not None and present < controller.spec.replicas:
+            return False
+    # A replica that was broken beforehand is no part of the evacuation.
+    since = evacuation.since.replace(microsecond=0)
+    return all(pod.ready for pod in pods if pod.created >= since)

@@ -1,0 +1,183 @@
+"""Which of a component's pods need repair and why, whether or not any node has room for that."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from moorage.rules.pod_summary import PodSummary
+from moorage.rules.spot.facts import Pool
+from moorage.rules.spot.fleet import Fleet, group_of
+from moorage.rules.spot.lifecycle.evacuation import belongs_to_its_node, why_not_first
+from moorage.rules.spot.lifecycle.records import DO_NOT_DISRUPT, REQUIRES, Backoff, Cause
+from moorage.rules.spot.node_rules import broken_rule
+from moorage.rules.spot.placement import most_in_one_pool
+from moorage.rules.spot.policy import REVISION, ComponentPolicy
+
+
+class Need(NamedTuple):
+    pod: PodSummary
+    cause: Cause
+    # Neither names the pod, so that equal ones can be counted.
+    reason: str
+    # Why Moorage will only report it. Empty where it can be repaired.
+    obstacle: str = ""
+
+
+@dataclass(frozen=True)
+class RepairState:
+    # At most one for a pod, the most pressing first.
+    needs: Sequence[Need]
+    # The released pods, of a repair or an evacuation, that wait for their replacements.
+    released: Sequence[PodSummary]
+    backoff: Backoff | None
+
+
+def repair_state(policy: ComponentPolicy, fleet: Fleet) -> RepairState:
+    """The same in every mode and at any time: it changes only when the cluster does."""
+    pods = [pod for pod in fleet.pods_of(policy) if not pod.terminating]
+    backoffs = [
+        each
+        for pod in pods
+        if (each := Backoff.read(pod.annotations))
+        and each.generation == policy.workload.metadata.generation
+    ]
+    needs = [] if policy.invalid else Inspection(policy, fleet).needs()
+    latest = max(backoffs, key=lambda each: each.failures, default=None)
+    return RepairState(needs, [pod for pod in pods if pod.released], latest if needs else None)
+
+
+def why_untouchable(pod: PodSummary, fleet: Fleet) -> str:
+    controller = fleet.controller_of(pod)
+    for annotations in (pod.annotations, controller.annotations if controller else {}):
+        if annotations.get(DO_NOT_DISRUPT, "false").lower() != "false":
+            return f"it is annotated {DO_NOT_DISRUPT}"
+    return why_not_first(pod, fleet)
+
+
+class Inspection:
+    """One component, at one moment."""
+
+    def __init__(self, policy: ComponentPolicy, fleet: Fleet) -> None:
+        self._policy = policy
+        self._fleet = fleet
+
+    def needs(self) -> list[Need]:
+        pods = [p for p in self._fleet.pods_of(self._policy) if p.active]
+        pods = [pod for pod in pods if not belongs_to_its_node(pod)]
+        # Where any few of many pods would do, these come first.
+        pods.sort(key=lambda pod: (pod.created, pod.name), reverse=True)
+        pods.sort(key=lambda pod: bool(why_untouchable(pod, self._fleet)))
+        groups: dict[Hashable, list[PodSummary]] = defaultdict(list)
+        for pod in pods:
+            if pod.node_name in self._fleet.facts:
+                groups[group_of(pod)].append(pod)
+        found = [need for pod in pods if (need := self.fault_of(pod))]
+        for group in groups.values():
+            found += self._imbalances(group)
+        found.sort(key=lambda need: list(Cause).index(need.cause))
+        by_pod: dict[str, Need] = {}
+        for need in found:
+            facts = self._fleet.facts.get(need.pod.node_name)
+            # A pod whose node is on its way out is about to be replaced anyway.
+            if need.pod.uid not in by_pod and not (facts and (facts.interrupted or facts.leaving)):
+                by_pod[need.pod.uid] = need._replace(obstacle=self._obstacle(need))
+        return list(by_pod.values())
+
+    def fault_of(self, pod: PodSummary) -> Need | None:
+        """What is wrong with the pod wherever the other replicas are."""
+        policy = self._policy
+        if facts := self._fleet.facts.get(pod.node_name):
+            if objection := broken_rule(facts, policy):
+                return Need(pod, Cause.RULE, objection.reason)
+            if policy.network_gbps and self._bandwidth_on(pod) > (facts.network_gbps or 0):
+                return Need(pod, Cause.RULE, "its node's network bandwidth is oversubscribed")
+            if missed := self.missed_on(pod.node_name):
+                return Need(pod, Cause.SPLIT, f"its node has no pod of {missed}")
+        if REVISION not in pod.annotations:
+            return Need(pod, Cause.OUTDATED, "it was created without the SpotWorkload's rules")
+        if pod.annotations[REVISION] != policy.revision:
+            return Need(pod, Cause.OUTDATED, "it predates a change to the SpotWorkload")
+        if pod.unschedulable and REQUIRES in pod.annotations and not self._is_replacing:
+            return Need(pod, Cause.OUTDATED, "it waits for a node that a past repair asked for")
+        return None
+
+    def missed_on(self, node: str) -> str:
+        """A component that a pod on this node would have to be with, and is not."""
+        return next((name for name, nodes in self._company.items() if node not in nodes), "")
+
+    @cached_property
+    def _company(self) -> dict[str, set[str]]:
+        """The nodes of each leader, and of each partner until the component has met them all."""
+        company = {name: self._hosts(name) for name in self._policy.leaders}
+        partners = {name: nodes for name in self._policy.partners if (nodes := self._hosts(name))}
+        met = self._hosts(self._policy.name).intersection(*partners.values())
+        return company if met else company | partners
+
+    @cached_property
+    def _is_replacing(self) -> bool:
+        return any(pod.released for pod in self._fleet.pods_of(self._policy))
+
+    def _hosts(self, component: str) -> set[str]:
+        pods = self._fleet.pods_of(self._fleet.policies.sibling(self._policy, component))
+        return {pod.node_name for pod in pods if pod.node_name and pod.active}
+
+    def _bandwidth_on(self, pod: PodSummary) -> int:
+        """What the pod and those that came before it ask of their node."""
+        earlier = (
+            self._fleet.policy_of(other)
+            for other in self._fleet.usage[pod.node_name].pods.values()
+            if other.active and (other.created, other.key) <= (pod.created, pod.key)
+        )
+        networked = self._fleet.policies.networked
+        return sum(
+            each.network_gbps
+            for each in earlier
+            if each and (each is self._policy or each in networked)
+        )
+
+    def _imbalances(self, pods: list[PodSummary]) -> Iterator[Need]:
+        on_demand: list[PodSummary] = []
+        pools: dict[Pool, list[PodSummary]] = defaultdict(list)
+        for pod in pods:
+            facts = self._fleet.facts[pod.node_name]
+            (pools[facts.pool] if facts.spot else on_demand).append(pod)
+        fullest_first = sorted(pools.items(), key=lambda item: -len(item[1]))
+        spot = [pod for _, members in fullest_first for pod in members]
+        spot.sort(key=lambda pod: bool(why_untouchable(pod, self._fleet)))
+        floor = self._policy.floor(self._fleet.desired(pods[0]))
+        # Replicas that are still to be placed will go to on-demand nodes first.
+        unplaced = self._fleet.desired(pods[0]) - len(pods)
+        for pod in spot[: max(floor - len(on_demand) - unplaced, 0)]:
+            yield Need(pod, Cause.FLOOR, f"fewer than {floor} replicas are on on-demand nodes")
+        for pod in on_demand[: max(len(on_demand) - floor, 0)]:
+            yield Need(pod, Cause.FALLBACK, "it is on an on-demand node, and may run on spot")
+        if len(pools) > 1 or (pools and self._has_other_pool(*pools)):
+            pool, members = fullest_first[0]
+            for pod in members[: max(len(members) - most_in_one_pool(len(spot)), 0)]:
+                yield Need(pod, Cause.SPREAD, f"{pool} holds more than half of the spot replicas")
+
+    def _has_other_pool(self, pool: Pool) -> bool:
+        return any(
+            facts.spot and facts.pool != pool and not broken_rule(facts, self._policy)
+            for facts in set(self._fleet.facts.values())
+        )
+
+    def _obstacle(self, need: Need) -> str:
+        if own := why_untouchable(need.pod, self._fleet):
+            return own
+        anchor = self._anchors.get(need.pod.node_name)
+        if anchor and need.cause != Cause.RULE:
+            return f"{anchor} runs beside it, and could not follow"
+        return ""
+
+    @cached_property
+    def _anchors(self) -> dict[str, str]:
+        """By node, a follower that cannot be moved."""
+        return {
+            pod.node_name: name
+            for name in self._policy.followers
+            for pod in self._fleet.pods_of(self._fleet.policies.sibling(self._policy, name))
+            if pod.node_name and pod.active and why_untouchable(pod, self._fleet)
+        }

@@ -1,0 +1,116 @@
+"""What the lifecycle remembers. All of it is in annotations, so that any leader can carry on."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import ClassVar, Self
+
+from pydantic import AwareDatetime, Field, ValidationError
+
+from moorage.apis.base import Model
+from moorage.rules.pod_summary import PodSummary
+
+DO_NOT_DISRUPT = "moorage.dev/do-not-disrupt"
+# On a replacement: the capacity type that its node affinity was narrowed to.
+REQUIRES = "moorage.dev/requires"
+
+
+class Cause(StrEnum):
+    """Why a pod is replaced, most pressing first."""
+
+    INTERRUPTED = "interrupted"
+    RULE = "rule"
+    SPLIT = "affinity"
+    OUTDATED = "outdated"
+    FLOOR = "floor"
+    FALLBACK = "fallback"
+    SPREAD = "spread"
+
+
+class Record(Model):
+    annotation: ClassVar[str]
+
+    @classmethod
+    def read(cls, annotations: Mapping[str, str]) -> Self | None:
+        """One that someone has damaged counts as absent."""
+        if cls.annotation not in annotations:
+            return None
+        try:
+            return cls.model_validate_json(annotations[cls.annotation])
+        except ValidationError:
+            return None
+
+    def written(self) -> dict[str, str]:
+        return {self.annotation: self.model_dump_json(exclude_defaults=True)}
+
+
+class Peers(Model):
+    """Tells a Deployment's later pods from those that it had at a release."""
+
+    newest: AwareDatetime
+    # Creation times are whole seconds, so the pods of that last second are named.
+    names: tuple[str, ...] = ()
+
+    def include(self, pod: PodSummary) -> bool:
+        return pod.created < self.newest or pod.name in self.names
+
+
+class Release(Record):
+    """On a released pod."""
+
+    annotation = "moorage.dev/release"
+
+    cause: Cause
+    deadline: AwareDatetime
+    deployment: str
+    replica_set: str
+    replica_set_uid: str
+    pod_template_hash: str
+    peers: Peers
+
+    @property
+    def repairs(self) -> bool:
+        return self.cause != Cause.INTERRUPTED
+
+
+class Reprieve(Record):
+    """On a pod of an interrupted node that runs on until the deadline, as a Job's does."""
+
+    annotation = "moorage.dev/reprieve"
+
+    deadline: AwareDatetime
+
+
+class Order(Record):
+    """On a pod that is about to be released, for every replica's webhook to see in good time."""
+
+    annotation = "moorage.dev/replace-with"
+
+    capacity_type: str
+    since: AwareDatetime
+
+
+class Backoff(Record):
+    """On the pod whose repair failed. It holds back the repair of its whole component."""
+
+    annotation = "moorage.dev/repair-backoff"
+
+    cause: str
+    # The SpotWorkload's. Editing that ends the wait.
+    generation: int
+    failures: int = Field(default=0, ge=0)
+    # None where only the dry run failed, which disturbs no pod.
+    until: AwareDatetime | None = None
+
+
+class Evacuation(Model):
+    since: AwareDatetime
+    # The kind and name of each Deployment and StatefulSet that has pods to make up for.
+    controllers: tuple[tuple[str, str], ...] = ()
+
+
+class Evacuations(Record):
+    """On a SpotWorkload, which outlives the pods that were evicted at once."""
+
+    annotation = "moorage.dev/evacuating"
+
+    components: dict[str, Evacuation] = Field(default_factory=dict)
