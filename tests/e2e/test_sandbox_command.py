@@ -4,6 +4,8 @@ import os
 import re
 import signal
 import subprocess
+import sys
+import zipfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -21,7 +23,7 @@ MARK = "SANDBOX_UNDER_TEST"
 class Run:
     """One `moorage sandbox`, with a temporary folder of its own and a mark on every descendant."""
 
-    def __init__(self, folder, arguments):
+    def __init__(self, folder, arguments, source):
         self.scratch = folder / "with space"
         self.scratch.mkdir()
         self.log = folder / "output"
@@ -32,7 +34,7 @@ class Run:
         env = os.environ | {
             MARK: str(folder),
             "TMPDIR": str(self.scratch),
-            "PYTHONPATH": str(ROOT),
+            "PYTHONPATH": str(source),
             "KUBECONFIG": str(self.users_kubeconfig),
             "MOORAGE_SCHEDULER_NAME": "meant-for-another-cluster",
         }
@@ -78,8 +80,8 @@ class Run:
 
 
 @contextmanager
-def running(folder, *arguments):
-    run = Run(folder, arguments)
+def running(folder, *arguments, source=ROOT):
+    run = Run(folder, arguments, source)
     try:
         yield run
     finally:
@@ -89,7 +91,13 @@ def running(folder, *arguments):
 
 @pytest.fixture(scope="module")
 def tour(tmp_path_factory):
-    with running(tmp_path_factory.mktemp("tour"), "--demo") as run:
+    """Played from a built wheel, so that a file which the wheel lacks is missed."""
+    built = tmp_path_factory.mktemp("wheel")
+    build = [sys.executable, "-m", "hatchling", "build", "--target=wheel", f"--directory={built}"]
+    subprocess.run(build, cwd=ROOT, check=True)
+    with zipfile.ZipFile(next(built.glob("*.whl"))) as wheel:
+        wheel.extractall(built)
+    with running(tmp_path_factory.mktemp("tour"), "--demo", source=built) as run:
         assert run.process.wait(280) == 0, run.log.read_text()
         return run
 
