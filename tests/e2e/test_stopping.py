@@ -2,13 +2,9 @@
 
 import pytest
 
-from moorage.apis import node_keys
-from moorage.apis.custom_kinds import CUSTOM_KINDS
-from moorage.apis.labels import RELEASED
-from moorage_app.install.apply import shipped
 from moorage_app.install.uninstall import uninstall
 from moorage_app.sandbox.installation import as_admin
-from tests.e2e.harness import NEVER, READY_AFTER, deployment, job, name_of, pod, taint, wait_for
+from tests.e2e.harness import deployment, pod, taint, wait_for
 from tests.e2e.harness.installed import installed
 from tests.e2e.harness.spot import machine, nodes_of, refusal_of, spot_workload
 
