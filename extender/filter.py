@@ -42,7 +42,7 @@ async def _select(
     view: ClusterView, now: Clock, pod: Pod, names: list[str], given: list[Node]
 ) -> Selection | None:
     in_flight = view.fleet.in_flight
-    in_flight.discard(pod.uid)
+    view.fleet.forget_verdict(pod.uid)
     fetched = waited = False
     while True:
         in_flight.expire(now())
@@ -62,6 +62,8 @@ async def _select(
         else:
             if selection.nodes and pod.uid:
                 in_flight.add(placing.in_flight(selection))
+            elif not selection.unknown and fleet.knows(placing.pod):
+                fleet.refused[pod.uid] = policy.claim
             return selection
 
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from extender.wire import Args
 from moorage.apis.core import Node, Pod
-from moorage.rules.spot.claims import claim_of
+from moorage.rules.spot.claims import claims_of
 from moorage.rules.spot.fleet import Fleet
 from moorage.rules.spot.policy import ComponentPolicy
 
@@ -26,7 +26,7 @@ class ClusterView(Protocol):
 
 def policy_for(pod: Pod, fleet: Fleet) -> ComponentPolicy | None:
     """None where every node passes."""
-    policy = fleet.policies.get(claim_of(pod.namespace, pod.labels, pod.metadata.controller))
+    policy = fleet.policies.first_of(claims_of(pod.namespace, pod.labels, pod.metadata.controller))
     return None if policy is None or policy.observes or fleet.paused else policy
 
 

@@ -73,7 +73,7 @@ class FleetFollower:
         policy = self.fleet.policies.get(claim)
         if policy is None:
             return
-        if policy.floor(100) and (controller := top_controller(pod.labels, owner)):
+        if policy.has_floor and (controller := top_controller(pod.labels, owner)):
             informer, key = self.controllers[controller[0]], Key(pod.namespace, controller[1])
             if key not in informer:
                 await self._refresh(informer, key)

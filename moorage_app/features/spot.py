@@ -1,8 +1,12 @@
-"""Spot placement: the extender, and the validation of SpotWorkloads."""
+"""Spot placement: the extender, and the validation and status of SpotWorkloads."""
+
+from prometheus_client import REGISTRY
 
 from extender.routes import add_extender_routes
 from moorage.apis.spot import SPOT_WORKLOAD, SpotWorkload
+from moorage.controllers.spot.deletion_cost import deletion_cost_controller
 from moorage.controllers.spot.interruptions import interruption_recorder
+from moorage.controllers.spot.status import StatusKeeper
 from moorage.controllers.spot.wake import Waker
 from moorage.rules.spot.validation import spot_warnings, validate_spot_workload
 from moorage.rules.validation import FieldError
@@ -22,5 +26,12 @@ def wire(wiring: Wiring) -> None:
 
     add_extender_routes(wiring.extender_app, follower, context.now)
     validate_policy(wiring, SPOT_WORKLOAD, errors_of)
-    wiring.on_leader(Waker(context, follower).controller.run, only_with=SPOT_WORKLOAD)
-    wiring.on_leader(interruption_recorder(context, follower).run, only_with=SPOT_WORKLOAD)
+    status = StatusKeeper(context, follower)
+    REGISTRY.register(status.gauges)
+    for task in (
+        status.run,
+        Waker(context, follower).controller.run,
+        deletion_cost_controller(context, follower).run,
+        interruption_recorder(context, follower).run,
+    ):
+        wiring.on_leader(task, only_with=SPOT_WORKLOAD)

@@ -134,6 +134,29 @@ spec:
           status:
             type: object
             properties:
+              stage:
+                enum:
+                - pending
+                - scheduled
+                - deployed
+                - evacuated
+                type: string
+                description: 'pending until every pod has a node, then scheduled, then deployed once all
+                  are Ready.
+
+                  evacuated from an interruption until the replacements are Ready.'
+              spot:
+                description: Replicas on spot nodes.
+                type: integer
+              onDemand:
+                description: Replicas on on-demand nodes.
+                type: integer
+              pending:
+                description: Replicas that have no node.
+                type: integer
+              ready:
+                description: Replicas that are Ready.
+                type: integer
               components:
                 type: object
                 additionalProperties:
@@ -146,11 +169,37 @@ spec:
                       - deployed
                       - evacuated
                       type: string
-                      description: Where the component is in its lifecycle.
+                      description: 'pending until every pod has a node, then scheduled, then deployed
+                        once all are Ready.
+
+                        evacuated from an interruption until the replacements are Ready.'
+                    spot:
+                      description: Replicas on spot nodes.
+                      type: integer
+                    onDemand:
+                      description: Replicas on on-demand nodes.
+                      type: integer
+                    pending:
+                      description: Replicas that have no node.
+                      type: integer
+                    ready:
+                      description: Replicas that are Ready.
+                      type: integer
                     instance-name:
                       description: The node of the oldest replica.
                       type: string
+                    floor:
+                      description: How many replicas minOnDemand keeps on on-demand nodes.
+                      type: integer
+                    needRepair:
+                      description: Replicas that repair would replace. The condition RepairNeeded says
+                        why.
+                      type: integer
               conditions:
+                description: 'Ready, and the faults Invalid, NameConflict, SpotUnavailable, FloorUnmet,
+                  RepairNeeded and
+
+                  RepairBackoff.'
                 type: array
                 items:
                   required:
@@ -173,3 +222,5 @@ spec:
                     observedGeneration:
                       type: integer
                       nullable: true
+              observedGeneration:
+                type: integer

@@ -18,11 +18,18 @@ class Claim(NamedTuple):
     component: str
 
 
-def claim_of(namespace: str, labels: Mapping[str, str], owner: AnyOwner | None) -> Claim | None:
+def claims_of(namespace: str, labels: Mapping[str, str], owner: AnyOwner | None) -> list[Claim]:
+    """By the pod's labels, then by its controller's name: labels may outlive their SpotWorkload."""
+    claims = []
     if label.SPOT_WORKLOAD in labels and label.COMPONENT in labels:
-        return Claim(namespace, labels[label.SPOT_WORKLOAD], labels[label.COMPONENT])
-    controller = top_controller(labels, owner)
-    return Claim(namespace, "", controller[1]) if controller else None
+        claims.append(Claim(namespace, labels[label.SPOT_WORKLOAD], labels[label.COMPONENT]))
+    if controller := top_controller(labels, owner):
+        claims.append(Claim(namespace, "", controller[1]))
+    return claims
+
+
+def claim_of(namespace: str, labels: Mapping[str, str], owner: AnyOwner | None) -> Claim | None:
+    return next(iter(claims_of(namespace, labels, owner)), None)
 
 
 def claim_of_pod(pod: PodSummary) -> Claim | None:

@@ -17,7 +17,7 @@ from moorage.apis.selectors import Toleration
 from moorage.rules.catalog import Catalog
 from moorage.rules.pod_summary import PodSummary
 from moorage.rules.requests import Requests, add_to
-from moorage.rules.spot.claims import Claim, claim_of_pod, top_controller
+from moorage.rules.spot.claims import Claim, claim_of_pod, claims_of, top_controller
 from moorage.rules.spot.facts import NodeFacts, Pool, node_facts
 from moorage.rules.spot.in_flight import InFlight
 from moorage.rules.spot.policies import SpotPolicies
@@ -68,6 +68,8 @@ class Fleet:
         self.facts: dict[str, NodeFacts] = {}
         self.usage: dict[str, Usage] = {}
         self.in_flight = InFlight()
+        # By UID, the pods for which this replica's filter last refused every node that had room.
+        self.refused: dict[str, Claim] = {}
         # For rules to keep what they derive from node labels and the catalog. Emptied with those.
         self.derived: dict[Hashable, Any] = {}
         self._notified: set[str] = set()
@@ -101,7 +103,11 @@ class Fleet:
             self._account(new, +1)
         gone_or_bound = old if new is None else new if new.node_name else None
         if gone_or_bound is not None:
-            self.in_flight.discard(gone_or_bound.uid)
+            self.forget_verdict(gone_or_bound.uid)
+
+    def forget_verdict(self, uid: str) -> None:
+        self.in_flight.discard(uid)
+        self.refused.pop(uid, None)
 
     def with_nodes(self, nodes: Iterable[Node]) -> "Fleet":
         """A view for one decision, in which these nodes are as given."""
@@ -112,15 +118,21 @@ class Fleet:
         return view
 
     def policy_of(self, pod: PodSummary) -> ComponentPolicy | None:
-        return self.policies.get(claim_of_pod(pod))
+        return self.policies.first_of(claims_of(pod.namespace, pod.labels, pod.owner))
 
     def pods_of(self, policy: ComponentPolicy) -> Iterator[PodSummary]:
         """Every unfinished pod of the component, the terminating and the released too."""
-        for claim in self.policies.claims_on(policy):
-            yield from self.pods_claiming(claim)
+        labelled = self._by_claim.get(policy.claim, {})
+        yield from labelled.values()
+        for key, pod in self._by_claim.get(policy.claim._replace(workload=""), {}).items():
+            if key not in labelled and self.policy_of(pod) is policy:
+                yield pod
 
-    def pods_claiming(self, claim: Claim) -> Iterable[PodSummary]:
-        return self._by_claim.get(claim, {}).values()
+    def knows(self, pod: PodSummary) -> bool:
+        """Whether this pod of a component is counted here, so that its end will be too."""
+        claim = claim_of_pod(pod)
+        known = self._by_claim.get(claim, {}).get(pod.key) if claim else None
+        return known is not None and known.uid == pod.uid
 
     def tally(self, group: Hashable) -> Tally:
         return self._tallies.get(group) or Tally()
@@ -174,7 +186,7 @@ class Fleet:
                     _count(self._tallies[group], facts, +1)
 
     def _account(self, pod: PodSummary, sign: int) -> None:
-        if claim := claim_of_pod(pod):
+        for claim in claims_of(pod.namespace, pod.labels, pod.owner):
             _file(self._by_claim.setdefault(claim, {}), pod, sign)
             if not self._by_claim[claim]:
                 del self._by_claim[claim]

@@ -37,9 +37,8 @@ class InFlight:
     def of_group(self, group: Hashable) -> Iterable[Placement]:
         return self._by_group.get(group, {}).values()
 
-    def of_claims(self, claims: Iterable[Claim]) -> list[Placement]:
-        wanted = set(claims)
-        return [each for each in self._by_uid.values() if each.claim in wanted]
+    def of_component(self, claim: Claim) -> list[Placement]:
+        return [each for each in self._by_uid.values() if each.claim == claim]
 
     def add(self, placement: Placement) -> None:
         self.discard(placement.uid)

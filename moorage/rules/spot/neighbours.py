@@ -69,7 +69,7 @@ class Neighbours:
         )
 
     def _arriving(self, policy: ComponentPolicy) -> list[Placement]:
-        return self._fleet.in_flight.of_claims(self._fleet.policies.claims_on(policy))
+        return self._fleet.in_flight.of_component(policy.claim)
 
     def _require_leader(self, selection: Selection, leader: ComponentPolicy) -> None:
         hosts = self.hosts(leader)
@@ -105,9 +105,7 @@ class Neighbours:
 
         def judge_alike(facts: NodeFacts) -> Objection | None:
             for each in companions:
-                waits = (
-                    each.policy.waits and not facts.spot and not each.policy.floor(each.replicas)
-                )
+                waits = each.policy.waits and not facts.spot and not each.policy.has_floor
                 if objection := WAITS if waits else broken_rule(facts, each.policy):
                     reason = f"{each.policy.name} could not join it there: {objection.reason}"
                     return Objection("affinity", reason)

@@ -57,7 +57,7 @@ class _Terms:
         spot = [] if policy.invalid else _all(self._frequency(), self._behavior())
         if only == signals.ON_DEMAND:
             capacity = ON_DEMAND_NODES
-        elif only == signals.SPOT or (policy.waits and not policy.floor(100)):
+        elif only == signals.SPOT or (policy.waits and not policy.has_floor):
             capacity = _all(SPOT_NODES, spot)
         else:
             capacity = [*spot, *ON_DEMAND_NODES]

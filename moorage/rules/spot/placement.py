@@ -6,7 +6,6 @@ from datetime import datetime
 
 from moorage.apis.core import Pod
 from moorage.rules.pod_summary import PodSummary, summarize
-from moorage.rules.spot.claims import Claim
 from moorage.rules.spot.facts import Pool
 from moorage.rules.spot.fleet import Fleet, group_of
 from moorage.rules.spot.in_flight import Placement
@@ -67,10 +66,9 @@ class Placing:
         return selection
 
     def in_flight(self, selection: Selection) -> Placement:
-        policy = self._policy
         return Placement(
             uid=self.pod.uid,
-            claim=Claim(policy.workload.namespace, policy.workload.name, policy.name),
+            claim=self._policy.claim,
             group=self._group,
             nodes=selection.names,
             pools=frozenset(node.pool for node in selection.nodes if node.spot),

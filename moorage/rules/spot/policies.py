@@ -1,6 +1,6 @@
 """Every SpotWorkload's components, by the claims that pods make on them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from moorage.apis.base import Key, ObjectMeta
@@ -29,8 +29,14 @@ class SpotPolicies:
     def get(self, claim: Claim | None) -> ComponentPolicy | None:
         return self._by_claim.get(claim) if claim else None
 
+    def first_of(self, claims: Iterable[Claim]) -> ComponentPolicy | None:
+        return next(filter(None, map(self._by_claim.get, claims)), None)
+
     def components(self, key: Key) -> dict[str, ComponentPolicy]:
         return self._by_namespace.get(key.namespace, {}).get(key.name, {})
+
+    def in_namespace(self, namespace: str) -> list[Key]:
+        return [Key(namespace, name) for name in self._by_namespace.get(namespace, ())]
 
     def sibling(self, policy: ComponentPolicy, name: str) -> ComponentPolicy:
         return self.components(policy.workload.key)[name]
@@ -38,11 +44,6 @@ class SpotPolicies:
     def name_holder(self, policy: ComponentPolicy) -> ComponentPolicy:
         """The component that gets the Deployment of this name: the oldest SpotWorkload's."""
         return self._by_claim[Claim(policy.workload.namespace, "", policy.name)]
-
-    def claims_on(self, policy: ComponentPolicy) -> Iterator[Claim]:
-        yield Claim(policy.workload.namespace, policy.workload.name, policy.name)
-        if self.name_holder(policy) is policy:
-            yield Claim(policy.workload.namespace, "", policy.name)
 
     def put(self, workload: SpotWorkload) -> None:
         if cause := describe(validate_spot_workload(workload)):

@@ -12,6 +12,7 @@ from moorage.rules.catalog.cells import BUCKETS
 from moorage.rules.digest import digest
 from moorage.rules.matching import absent, none_of, one_of, present
 from moorage.rules.requests import Requests
+from moorage.rules.spot.claims import Claim
 from moorage.rules.spot.facts import behavior_name
 from moorage.rules.spot.groups import leaders_of, reachable, reversed_graph
 from moorage.rules.validation import is_label_value
@@ -40,6 +41,10 @@ class ComponentPolicy:
     def source(self) -> str:
         return f"SpotWorkload {self.workload.name} (component {self.name})"
 
+    @cached_property
+    def claim(self) -> Claim:
+        return Claim(self.workload.namespace, self.workload.name, self.name)
+
     @property
     def observes(self) -> bool:
         return self.workload.spec.mode == "Observe"
@@ -62,6 +67,10 @@ class ComponentPolicy:
     @property
     def waits(self) -> bool:
         return self.spec.fallback == "Wait"
+
+    @cached_property
+    def has_floor(self) -> bool:
+        return self.floor(1) > 0
 
     def floor(self, desired: int) -> int:
         """How many of that many replicas stay on on-demand nodes."""
@@ -135,7 +144,7 @@ class ComponentPolicy:
         parts = {
             f"spot up to frequency {spec.frequency} ({BUCKETS[spec.frequency]})": True,
             "waits for spot" if self.waits else "else on-demand": True,
-            f"minOnDemand {spec.min_on_demand}": self.floor(100),
+            f"minOnDemand {spec.min_on_demand}": self.has_floor,
             f"at least {format_resources(self.size)}": self.size,
             f"{spec.network} Gbps": self.network_gbps,
             f"{self.local_storage} storage": self.local_storage,

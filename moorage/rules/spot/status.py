@@ -1,0 +1,161 @@
+"""A SpotWorkload's status, from its pods and the fleet."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from moorage.apis.base import Condition
+from moorage.apis.spot import SpotWorkload
+from moorage.apis.spot_status import ComponentStatus, SpotWorkloadStatus, Stage
+from moorage.rules.conditions import with_condition
+from moorage.rules.pod_summary import PodSummary
+from moorage.rules.spot.claims import top_controller
+from moorage.rules.spot.fleet import Fleet
+from moorage.rules.spot.lifecycle.evacuation import evacuation_of
+from moorage.rules.spot.lifecycle.needs import RepairState, repair_state
+from moorage.rules.spot.node_rules import why_no_spot
+from moorage.rules.spot.policy import REVISION, ComponentPolicy
+
+# Each is a condition that is True, with the components' causes, while something is amiss.
+FAULTS = (
+    "Invalid",
+    "NameConflict",
+    "SpotUnavailable",
+    "FloorUnmet",
+    "RepairNeeded",
+    "RepairBackoff",
+)
+# A workload is at the first of these that any of its components is at.
+_STAGES: tuple[Stage, ...] = ("evacuated", "pending", "scheduled", "deployed")
+_COUNTS = ("spot", "on_demand", "pending", "ready")
+_LONGEST_MESSAGE = 4096
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """Of one component."""
+
+    status: ComponentStatus
+    faults: Mapping[str, str]
+    # Pods that were created after the SpotWorkload, and that the webhook did not see.
+    unmutated: int
+
+
+def component_report(
+    workload: SpotWorkload, policy: ComponentPolicy, fleet: Fleet, now: datetime
+) -> Report:
+    pods = [pod for pod in fleet.pods_of(policy) if pod.active]
+    placed = [pod for pod in pods if pod.node_name]
+    spot = sum(pod.node_name in fleet.facts and fleet.facts[pod.node_name].spot for pod in placed)
+    # The webhook's labels can put the pods of several controllers in one component.
+    one_of_each = {top_controller(pod.labels, pod.owner): pod for pod in pods}
+    desired = [fleet.desired(pod) for pod in one_of_each.values()]
+    repairs = repair_state(policy, fleet)
+    oldest = min(placed, key=lambda pod: (pod.created, pod.name), default=None)
+    evacuating = not policy.observes and evacuation_of(workload, policy, fleet, now) is not None
+    status = ComponentStatus(
+        stage="evacuated" if evacuating else _stage(pods),
+        spot=spot,
+        on_demand=len(placed) - spot,
+        pending=len(pods) - len(placed),
+        ready=sum(pod.ready for pod in pods),
+        instance_name=oldest.node_name if oldest else "",
+        floor=sum(map(policy.floor, desired)),
+        need_repair=len(repairs.needs),
+    )
+    faults = {
+        "NameConflict": _name_conflict(policy, fleet),
+        "SpotUnavailable": why_no_spot(fleet.facts.values(), policy),
+        "FloorUnmet": _floor_unmet(status, sum(desired)),
+        "RepairNeeded": ", ".join(_repairs_needed(repairs, policy)),
+        "RepairBackoff": _backoff(repairs),
+    }
+    return Report(
+        status=status,
+        faults={name: cause for name, cause in faults.items() if cause},
+        unmutated=0 if policy.observes else sum(_missed(pod, workload) for pod in pods),
+    )
+
+
+def workload_status(
+    workload: SpotWorkload, reports: Mapping[str, Report], invalid: str, now: datetime
+) -> SpotWorkloadStatus:
+    components = {name: report.status for name, report in reports.items()}
+    stages = {each.stage for each in components.values()}
+    stage = next((each for each in _STAGES if each in stages), "pending")
+    conditions = with_condition(
+        workload.status.conditions,
+        "Ready",
+        holds=stage == "deployed",
+        reason=stage.capitalize(),
+        now=now,
+    )
+    for fault in FAULTS:
+        causes = (f"{name}: {r.faults[fault]}" for name, r in reports.items() if fault in r.faults)
+        message = invalid if fault == "Invalid" else "; ".join(causes)
+        conditions = with_condition(
+            conditions,
+            fault,
+            holds=bool(message),
+            reason=fault if message else "AsExpected",
+            message=message[:_LONGEST_MESSAGE],
+            now=now,
+        )
+    return SpotWorkloadStatus(
+        stage=stage,
+        components=components,
+        conditions=conditions,
+        observed_generation=workload.metadata.generation,
+        **{count: sum(getattr(each, count) for each in components.values()) for count in _COUNTS},
+    )
+
+
+def new_faults(before: SpotWorkloadStatus, after: SpotWorkloadStatus) -> list[Condition]:
+    known = {each.type for each in before.conditions if each.status == "True"}
+    return [c for c in after.conditions if c.status == "True" and c.type in set(FAULTS) - known]
+
+
+def _stage(pods: Sequence[PodSummary]) -> Stage:
+    if not pods or not all(pod.node_name for pod in pods):
+        return "pending"
+    return "deployed" if all(pod.ready for pod in pods) else "scheduled"
+
+
+def _name_conflict(policy: ComponentPolicy, fleet: Fleet) -> str:
+    holder = fleet.policies.name_holder(policy)
+    if holder is policy:
+        return ""
+    return f"the older SpotWorkload {holder.workload.name} has a component of this name"
+
+
+def _floor_unmet(status: ComponentStatus, desired: int) -> str:
+    # Replicas that are still to be placed go to on-demand nodes first.
+    to_come = max(desired - status.spot - status.on_demand, 0)
+    if status.on_demand + to_come >= status.floor:
+        return ""
+    return f"{status.on_demand} of {status.floor} replicas are on on-demand nodes"
+
+
+def _repairs_needed(repairs: RepairState, policy: ComponentPolicy) -> Iterator[str]:
+    mode = policy.workload.spec.mode
+    counted = Counter((need.reason, need.obstacle) for need in repairs.needs)
+    for (reason, obstacle), count in sorted(counted.items()):
+        if obstacle:
+            fate = f"cannot be replaced, as {obstacle}"
+        else:
+            fate = "will be replaced" if mode == "Enforce" else "would be replaced in mode Enforce"
+        yield f"{count} pod(s) {fate} ({reason})"
+
+
+def _backoff(repairs: RepairState) -> str:
+    backoff = repairs.backoff
+    if backoff is None or backoff.until is None:
+        return backoff.cause if backoff else ""
+    until = backoff.until.isoformat(timespec="seconds")
+    return f"{backoff.cause}; after {backoff.failures} failure(s), repair waits until {until}"
+
+
+def _missed(pod: PodSummary, workload: SpotWorkload) -> bool:
+    since = workload.metadata.creation_timestamp
+    return REVISION not in pod.annotations and since is not None and pod.created > since

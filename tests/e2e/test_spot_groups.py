@@ -1,0 +1,206 @@
+"""Counts and affinities hold in bursts on the real scheduler, with no help from repair."""
+
+from collections import Counter
+
+import pytest
+
+from tests.e2e.harness import NEVER, READY_AFTER, condition, deployment, is_ready, node_of, wait_for
+from tests.e2e.harness.spot import machine, nodes_of, refusal_of, spot_workload
+
+SERVE_FLAGS = ["--max-repairs=0", "--lease-duration=8s"]
+pytestmark = pytest.mark.usefixtures("moorage")
+
+SOFT_SPREAD = {"maxSkew": 1, "topologyKey": "rack", "whenUnsatisfiable": "ScheduleAnyway"}
+
+
+def three_pools_and_on_demand():
+    prices = {"a": 0.1, "b": 0.2, "c": 0.3, "steady": 1}
+    return [
+        machine(f"{pool}-{i}", type=pool, price=price, spot=pool != "steady")
+        for pool, price in prices.items()
+        for i in range(3)
+    ]
+
+
+def pools(pods):
+    return Counter(node_of(each).partition("-")[0] for each in pods)
+
+
+def steady_and_ready(pods):
+    staying = [each for each in pods if "deletionTimestamp" not in each["metadata"]]
+    return pools(filter(is_ready, staying))["steady"]
+
+
+def wait_until_protected(kube, namespace, count):
+    def protected():
+        cost = "controller.kubernetes.io/pod-deletion-cost"
+        return pools(
+            each for each in kube.pods(namespace) if cost in each["metadata"]["annotations"]
+        )
+
+    wait_for(protected, lambda found: found == {"steady": count})
+
+
+def test_the_floor_holds_through_a_burst_a_rollout_a_restart_and_a_scale_down(
+    kube, moorage, namespace
+):
+    def change(**spec):
+        kube.patch("Deployment", "web", {"spec": spec}, namespace)
+
+    kube.create_all(three_pools_and_on_demand())
+    kube.create(spot_workload("shop", namespace, web={"minOnDemand": "20%"}))
+    kube.create(deployment("web", namespace, replicas=50, cpu="100m"))
+    assert pools(kube.wait_ready(namespace, 50)) == {"steady": 10, "a": 20, "b": 20}
+    wait_until_protected(kube, namespace, 10)
+
+    with kube.watch("Pod", namespace) as watch:
+        change(template={"metadata": {"labels": {"version": "2"}}})
+        rolled = kube.wait_ready(namespace, 50, "version=2")
+        wait_for(lambda: len(watch.current) == 50)
+    assert pools(rolled) == {"steady": 10, "a": 20, "b": 20}
+    assert min(map(steady_and_ready, watch.states())) >= 10
+
+    moorage.restart()
+    change(replicas=60)
+    assert pools(kube.wait_ready(namespace, 60)) == {"steady": 12, "a": 24, "b": 24}
+
+    wait_until_protected(kube, namespace, 12)
+    change(replicas=15)
+    assert pools(kube.wait_ready(namespace, 15))["steady"] >= 3
+    wait_until_protected(kube, namespace, 3)
+
+
+def test_pods_with_their_own_preferences_are_spread_too(kube, namespace):
+    kube.create_all(three_pools_and_on_demand())
+    kube.create(spot_workload("shop", namespace, web={"minOnDemand": 2}))
+    spread = [SOFT_SPREAD | {"labelSelector": {}}]
+    kube.create(deployment("web", namespace, replicas=12, topologySpreadConstraints=spread))
+    landed = pools(kube.wait_ready(namespace, 12))
+    assert (landed.pop("steady"), max(landed.values())) == (2, 5)
+
+
+def test_bandwidth_is_summed_in_a_burst(kube, namespace):
+    kube.create_all([machine(f"n{i}", network=10) for i in range(3)])
+    kube.create(spot_workload("shop", namespace, web={"network": 4}))
+    kube.create(deployment("web", namespace, replicas=7))
+    refusal_of(kube, namespace, "web", "3 less than 4 Gbps of network bandwidth is left")
+
+    def landed():
+        return Counter(filter(None, map(node_of, kube.pods(namespace))))
+
+    assert wait_for(landed, lambda found: found.total() >= 6) == {"n0": 2, "n1": 2, "n2": 2}
+
+
+LAX = {"frequency": 4}
+AFFINITIES = {
+    "followers first": {"a": {"affinity": ["b"]}, "b": LAX | {"affinity": ["c"]}, "c": LAX},
+    "a cycle": {
+        "c": {"affinity": ["a"]},
+        "b": LAX | {"affinity": ["c"]},
+        "a": LAX | {"affinity": ["b"]},
+    },
+    "two at once": {"c": LAX | {"affinity": ["a", "b"]}, "b": LAX, "a": {}},
+}
+
+
+@pytest.mark.parametrize("components", AFFINITIES.values(), ids=AFFINITIES)
+def test_affinity(kube, namespace, components):
+    """One component is strict, and left alone the others would take the cheap risky node."""
+    kube.create_all([machine("risky", frequency=3, price=0.1), machine("safe", price=0.2)])
+    kube.create(spot_workload("shop", namespace, **components))
+    first, *others = components
+    kube.create(deployment(first, namespace, cpu=1))
+    refusal_of(kube, namespace, first, "affinity")
+    kube.create_all([deployment(name, namespace, cpu=1) for name in others])
+    assert {node_of(each) for each in kube.wait_ready(namespace, 3)} == {"safe"}
+
+
+def test_anti_affinity_holds_when_one_side_states_it(kube, namespace):
+    kube.create_all([machine(f"n{i}", price=0.1) for i in range(3)])
+    kube.create(spot_workload("shop", namespace, db={"anti-affinity": ["db", "web"]}, web={}))
+    kube.create(deployment("web", namespace, replicas=3, cpu=1))
+    web = nodes_of(kube, namespace, "web", 3)
+    kube.create(deployment("db", namespace, replicas=2, cpu=1))
+    db = nodes_of(kube, namespace, "db", 2)
+    assert (len(web), len(db), len(web | db)) == (1, 2, 3)
+    kube.patch("Deployment", "web", {"spec": {"replicas": 9}}, namespace)
+    refusal_of(kube, namespace, "web", "anti-affinity")
+
+
+def test_an_unshared_app_keeps_its_nodes_from_a_namesake_elsewhere(cluster, kube, namespace):
+    other = cluster.new_namespace()
+    kube.create_all([machine(f"n{i}", price=0.1 * (i + 1)) for i in range(2)])
+    kube.create(spot_workload("shop", namespace, spec={"share": False}, web={}, db={}))
+    kube.create(spot_workload("blog", namespace, blog={}))
+    kube.create(spot_workload("shop", other, web={}))
+    landed = []
+    for where, name in [(other, "web"), (namespace, "web"), (namespace, "db"), (namespace, "blog")]:
+        kube.create(deployment(name, where, cpu=1))
+        landed += nodes_of(kube, where, name)
+    assert landed == ["n0", "n1", "n1", "n0"]
+
+
+def test_status_follows_the_pods(kube, namespace):
+    def status(until):
+        return wait_for(lambda: kube.get("SpotWorkload", "shop", namespace), until)
+
+    def web(workload):
+        return workload["status"]["components"]["web"]
+
+    kube.create(spot_workload("shop", namespace, web={"minOnDemand": 1}))
+    never_ready = {READY_AFTER: NEVER}
+    kube.create(deployment("web", namespace, replicas=2, annotations=never_ready))
+    waiting = status(lambda each: web(each)["pending"] == 2)
+    assert web(waiting)["stage"] == "pending"
+    assert condition(waiting, "SpotUnavailable")["message"] == "web: the cluster has no spot nodes"
+
+    kube.create(machine("cheap"))
+    placed = status(lambda each: web(each)["stage"] == "scheduled")
+    assert (web(placed)["spot"], web(placed)["instance-name"]) == (2, "cheap")
+    assert condition(placed, "SpotUnavailable")["status"] == "False"
+    assert (
+        condition(placed, "FloorUnmet")["message"] == "web: 0 of 1 replicas are on on-demand nodes"
+    )
+
+    for each in kube.pods(namespace):
+        kube.annotate("Pod", each["metadata"]["name"], dict.fromkeys(never_ready, "0"), namespace)
+    status(lambda each: web(each)["stage"] == "deployed")
+    header, row = kube.kubectl("get", "spotworkloads", "-n", namespace).splitlines()
+    assert header.split()[:7] == ["NAME", "APP", "MODE", "STAGE", "SPOT", "ON-DEMAND", "PENDING"]
+    assert row.split()[:7] == ["shop", "shop", "Enforce", "deployed", "2", "0", "0"]
+    wait_for(lambda: "FloorUnmet" in {each["reason"] for each in kube.events(namespace, "shop")})
+
+    kube.create(spot_workload("shop2", namespace, web={}))
+    conflict = wait_for(
+        lambda: condition(kube.get("SpotWorkload", "shop2", namespace), "NameConflict")["message"]
+    )
+    assert conflict == "web: the older SpotWorkload shop has a component of this name"
+
+
+def test_in_autoscaler_mode_a_scheduler_with_no_extender_keeps_the_rules(
+    cluster, kube, moorage, namespace, tmp_path
+):
+    (tmp_path / "types.csv").write_text("instance_type,frequency,storage\ncalm,0,ssd\nwild,3,ssd\n")
+    cluster.cli("catalog", "import", str(tmp_path / "types.csv"))
+    wait_for(lambda: moorage.metric("moorage_catalog_instance_types") == 2)
+    status = {"name": "cluster-autoscaler-status", "namespace": "kube-system"}
+    kube.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": status})
+    moorage.restart([*moorage.flags, "--scheduler-name=default-scheduler"])
+    nodes = {
+        "by-type": {"type": "calm", "frequency": None},
+        "by-label": {"type": "wild", "frequency": 0},
+        "steady": {"type": "wild", "spot": False},
+        "risky-type": {"type": "wild", "frequency": None},
+        "risky-label": {"type": "calm", "frequency": 2},
+        "wrong-disk": {"type": "calm", "storage": "hdd"},
+        "unlisted": {"type": "other", "spot": False},
+    }
+    kube.create_all([machine(name, cpu=1, **facts) for name, facts in nodes.items()])
+    kube.create(spot_workload("shop", namespace, web={"storageType": "ssd"}))
+    kube.create(deployment("web", namespace, replicas=4, cpu=1))
+    refusal_of(kube, namespace, "web", "4 node(s) didn't match Pod's node affinity")
+    placed = wait_for(
+        lambda: set(map(node_of, kube.pods(namespace))), lambda found: len(found) == 4
+    )
+    assert set(filter(None, placed)) == {"by-type", "by-label", "steady"}
+    assert moorage.metric("moorage_requests_total", route="/filter") == 0

@@ -1,0 +1,112 @@
+from datetime import timedelta
+
+import pytest
+
+from moorage.apis.base import Key
+from moorage.apis.core import Pod
+from moorage.rules.spot.deletion_cost import FLOOR_COST, cost_changes
+from moorage.rules.spot.status import component_report, new_faults, workload_status
+from tests.builders import NOW, deployment, fleet, node, raw_pod, spot_workload
+
+SHOP = Key("shop", "shop")
+NODES = [
+    node("spot"),
+    node("steady", spot=False),
+    node("doomed", taints=["moorage.dev/interrupted"]),
+]
+COST = "controller.kubernetes.io/pod-deletion-cost"
+
+
+def replica(on="", *, ready=True, day=1, cost=None, **arguments):
+    metadata = {"creationTimestamp": f"2029-01-0{day}T00:00:00Z"}
+    metadata["annotations"] = {COST: cost} if cost else {}
+    status = {"conditions": [{"type": "Ready", "status": str(ready and bool(on))}]}
+    raw = raw_pod(of="web", nodeName=on, metadata=metadata, **arguments)
+    return Pod.model_validate(raw | {"status": status})
+
+
+def shop(pods, *, replicas=None, spec=None, **component):
+    controllers = [deployment("web", replicas=len(pods) if replicas is None else replicas)]
+    workloads = [spot_workload(spec=spec, web=component)]
+    return fleet(NODES, workloads, pods=pods, deployments=controllers)
+
+
+def status_of(state, workload=None, now=NOW):
+    workload = workload or state.policies.workloads[SHOP]
+    policies = state.policies.components(SHOP)
+    reports = {name: component_report(workload, p, state, now) for name, p in policies.items()}
+    return workload_status(workload, reports, state.policies.invalid.get(SHOP, ""), now)
+
+
+def fault(status, type_):
+    return next(each.message for each in status.conditions if each.type == type_)
+
+
+@pytest.mark.parametrize(
+    ("pods", "stage"),
+    [
+        ([], "pending"),
+        ([replica("spot"), replica()], "pending"),
+        ([replica("spot"), replica("spot", ready=False)], "scheduled"),
+        ([replica("spot"), replica("steady")], "deployed"),
+        ([replica("spot"), replica("doomed")], "evacuated"),
+    ],
+)
+def test_stage(pods, stage):
+    status = status_of(shop(pods))
+    assert (status.components["web"].stage, status.stage) == (stage, stage)
+
+
+def test_counts_and_the_oldest_replicas_node():
+    pods = [replica("spot", day=3), replica("steady", day=2), replica("spot", day=4), replica()]
+    web = status_of(shop(pods, minOnDemand="30%")).components["web"]
+    assert (web.spot, web.on_demand, web.pending, web.ready, web.floor) == (2, 1, 1, 3, 2)
+    assert web.instance_name == "steady"
+
+
+@pytest.mark.parametrize(("replicas", "unmet"), [(2, True), (3, False)])
+def test_the_floor_is_unmet_only_once_no_coming_replica_can_meet_it(replicas, unmet):
+    state = shop([replica("spot"), replica("spot")], replicas=replicas, minOnDemand=1)
+    assert bool(fault(status_of(state), "FloorUnmet")) == unmet
+
+
+def test_observe_says_what_would_be():
+    status = status_of(shop([replica("steady")], spec={"mode": "Observe"}))
+    assert "web: 1 pod(s) would be replaced in mode Enforce" in fault(status, "RepairNeeded")
+
+
+def test_an_invalid_workload_says_why():
+    assert "frequency: 9 is not between" in fault(status_of(shop([], frequency=9)), "Invalid")
+
+
+def test_a_settled_status_does_not_change_with_time():
+    state = shop([replica("spot")], minOnDemand=1)
+    first = status_of(state)
+    stored = state.policies.workloads[SHOP].model_copy(update={"status": first})
+    later = status_of(state, stored, NOW + timedelta(hours=1))
+    assert (later, new_faults(first, later)) == (first, [])
+
+
+def test_a_pod_stamped_by_a_deleted_workload_belongs_to_the_one_that_has_its_name():
+    stamped = {"moorage.dev/spot-workload": "deleted", "moorage.dev/component": "web"}
+    assert status_of(shop([replica("spot", labels=stamped)])).spot == 1
+
+
+@pytest.mark.parametrize(
+    ("pods", "changes"),
+    [
+        ([replica("spot"), replica("steady", day=2), replica("steady")], {2: FLOOR_COST}),
+        ([replica("steady"), replica("steady", day=2, cost=FLOOR_COST)], {}),
+        (
+            [replica("steady", cost=FLOOR_COST), replica("steady", day=2, cost=FLOOR_COST)],
+            {1: None},
+        ),
+        ([replica("steady", cost="5")], {}),
+        ([replica("steady"), replica("steady", hash="next")], {0: FLOOR_COST, 1: FLOOR_COST}),
+        ([replica("steady", labels={"moorage.dev/released": "true"})], {}),
+    ],
+)
+def test_the_floors_pods_are_the_last_to_be_scaled_away(pods, changes):
+    state = shop(pods, minOnDemand=1)
+    found = cost_changes(state.policies.components(SHOP)["web"], state)
+    assert {pod.uid: cost for pod, cost in found} == {pods[i].uid: c for i, c in changes.items()}
