@@ -8,7 +8,7 @@ from moorage.apis.base import Key
 from moorage.apis.core import Container, PodSpec, ResourceRequirements
 from moorage.apis.kueue import Admission, PodSet, WorkloadSpec
 from moorage.apis.pod_defaults import LimitRange, PriorityClass, RuntimeClass
-from moorage.rules.requests import Requests, own_requests, pod_requests, raise_to
+from moorage.rules.requests import Requests, container_requests, own_requests, pod_requests, raise_to
 
 # Above any quota, and low enough that sums stay exact in a Decimal's 28 digits.
 _ENORMOUS = Decimal(10**21)
@@ -30,15 +30,16 @@ class PodDefaults:
         # Of two global defaults the API server takes the lower.
         return min((c.value for c in self.priority_classes.values() if c.global_default), default=0)
 
-    def requests(self, spec: PodSpec, namespace: str) -> dict[str, Decimal]:
-        """What a pod with this spec would ask for, were it created now."""
+    def filled(self, spec: PodSpec, namespace: str) -> PodSpec:
+        """The spec as the API server would hand it to a webhook, were the pod created now."""
         runtime_class = self.runtime_classes.get(Key("", spec.runtime_class_name or ""))
         if runtime_class is not None:
             spec = spec.model_copy(update={"overhead": runtime_class.overhead.pod_fixed})
-        requests = pod_requests(spec)
-        if defaults := self._container_defaults(namespace):
-            # A pod-level limit becomes a request before a LimitRange is applied, and still counts.
-            raise_to(requests, pod_requests(_with_defaults(spec, defaults)))
+        defaults = self._container_defaults(namespace)
+        return _with_defaults(spec, defaults) if defaults else spec
+
+    def requests(self, spec: PodSpec, namespace: str) -> dict[str, Decimal]:
+        requests = pod_requests(self.filled(spec, namespace))
         return {name: amount for name, amount in requests.items() if amount > 0}
 
     def granted(self, pod_set: PodSet, namespace: str, admission: Admission) -> Requests:
@@ -64,9 +65,19 @@ def times(requests: Requests, count: int) -> dict[str, Decimal]:
 def _with_defaults(spec: PodSpec, defaults: Requests) -> PodSpec:
     def filled(container: Container) -> Container:
         requests = {**defaults, **own_requests(container.resources)}
-        resources = ResourceRequirements.model_construct(requests=requests)
-        return container.model_copy(update={"resources": resources})
+        return container.model_copy(update={"resources": _asking(container.resources, requests)})
 
-    containers = tuple(map(filled, spec.containers or ()))
-    init_containers = tuple(map(filled, spec.init_containers))
-    return spec.model_copy(update={"containers": containers, "init_containers": init_containers})
+    update: dict[str, object] = {
+        "containers": tuple(map(filled, spec.containers or ())),
+        "init_containers": tuple(map(filled, spec.init_containers)),
+    }
+    if spec.resources is not None:
+        # A pod-level limit has become a request before a LimitRange is applied.
+        asked = container_requests(spec)
+        limits = {name: size for name, size in spec.resources.limits.items() if name not in asked}
+        update["resources"] = _asking(spec.resources, limits | spec.resources.requests)
+    return spec.model_copy(update=update)
+
+
+def _asking(resources: ResourceRequirements, requests: Requests) -> ResourceRequirements:
+    return resources.model_copy(update={"requests": requests})

@@ -1,0 +1,179 @@
+"""Random queues, cohorts, arrivals, finishes and failed writes, checked by plain arithmetic."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from moorage.rules.queues.board import Board
+from tests.queue_builders import GPU, Office, cluster_queue, flavor, pod_set, workload
+
+GROUPS = {("cpu", "memory"): ["a", "b"], (GPU,): ["x", "y"]}
+# Flavor x is on a's nodes, so it cannot go with b.
+POOLS = {"a": "a", "b": "b", "x": "a", "y": None}
+
+
+class World:
+    """The same facts as the board, kept by brute force and with none of its code."""
+
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        flavors = (flavor(name, **({"pool": pool} if pool else {})) for name, pool in POOLS.items())
+        self.office = Office(*flavors)
+        self.queues, self.pending, self.holding, self.in_flight = {}, {}, {}, []
+        self.serial = self.admissions = 0
+        for number in range(self.random.randint(1, 4)):
+            self.define(f"q{number}", strict=self.random.random() < 0.4)
+
+    def define(self, name, strict):
+        pick, quotas = self.random.randint, {}
+        for resources, flavors in GROUPS.items():
+            order = self.random.sample(flavors, pick(1, 2))
+            for resource in resources:
+                bounds = ((least := pick(0, 6), least + pick(0, 4))[: pick(1, 2)] for _ in order)
+                quotas[resource] = dict(zip(order, bounds, strict=True))
+        cohort = self.random.choice(["", "one", "one", "two"])
+        self.queues[name] = {"quotas": quotas, "cohort": cohort or name, "strict": strict}
+        self.office.put(cluster_queue(name, cohort=cohort, strict=strict, **quotas))
+
+    def arrive(self):
+        pick, self.serial = self.random.randint, self.serial + 1
+        name, queue, priority = f"w{self.serial}", self.random.choice(list(self.queues)), pick(0, 2)
+        sets, bodies = [], []
+        for number in range(pick(1, 2)):
+            count, cpu, memory, gpu = pick(1, 2), pick(0, 2), pick(0, 2), pick(0, 1)
+            pool = self.random.choice([None, None, None, "a", "b"])
+            selector = {"nodeSelector": {"pool": pool}} if pool else {}
+            bodies.append(
+                pod_set(f"s{number}", count=count, cpu=cpu, memory=memory, gpu=gpu, **selector)
+            )
+            sets.append(({"cpu": cpu * count, "memory": memory * count, GPU: gpu * count}, pool))
+        self.pending[name] = {"queue": queue, "rank": (-priority, self.serial), "sets": sets}
+        self.office.put(workload(name, queue=queue, priority=priority, sets=bodies))
+
+    def finish(self):
+        writing = {each.workload.name for each, _ in self.in_flight}
+        if done := sorted(self.holding.keys() - writing):
+            name = self.random.choice(done)
+            del self.holding[name]
+            self.office.finish(name)
+
+    def redefine(self):
+        name = self.random.choice(list(self.queues))
+        self.define(name, self.queues[name]["strict"])
+
+    def land(self):
+        """End one write in flight: stored, refused, or beaten by someone else's."""
+        if not self.in_flight:
+            return
+        reservation, was = self.in_flight.pop(self.random.randrange(len(self.in_flight)))
+        name, fate = reservation.workload.name, self.random.random()
+        if fate < 0.8:
+            self.office.store(reservation)
+            return
+        self.office.board.abandon(reservation) if fate < 0.9 else self.office.edit(name)
+        del self.holding[name]
+        self.pending[name] = was
+
+    def restart(self):
+        while self.in_flight:
+            self.land()
+        self.office.board = Board(self.office.view)
+
+    def decide(self):
+        reservation = self.office.reserve()
+        if reservation is None:
+            return False
+        name, queue = reservation.workload.name, reservation.charge.queue
+        heads = {q: head for q in self.cohort_of(queue) if (head := self.head(q))}
+        assert heads[queue][0] == name, "out of order"
+        assert heads[queue][1] == dict(reservation.charge.amounts), "not the first flavors"
+        assert queue == min(heads, key=lambda q: self.turn(q, *heads[q])), "out of turn"
+        self.holding[name] = (queue, heads[queue][1])
+        self.in_flight.append((reservation, self.pending.pop(name)))
+        for slot in reservation.charge.amounts:
+            assert self.within_quota(queue, slot, 0)
+        self.admissions += 1
+        return True
+
+    def cohort_of(self, queue):
+        return [
+            q for q, each in self.queues.items() if each["cohort"] == self.queues[queue]["cohort"]
+        ]
+
+    def bounds(self, queue, slot):
+        return self.queues[queue]["quotas"][slot[0]].get(slot[1], (0,))
+
+    def used(self, queues, slot):
+        return sum(taken.get(slot, 0) for queue, taken in self.holding.values() if queue in queues)
+
+    def within_quota(self, queue, slot, more):
+        members = self.cohort_of(queue)
+        total = sum(self.bounds(member, slot)[0] for member in members)
+        under_max = all(self.used([queue], slot) + more <= m for m in self.bounds(queue, slot)[1:])
+        return under_max and self.used(members, slot) + more <= total
+
+    def turn(self, queue, name, taken):
+        borrows = any(
+            self.used([queue], s) + n > self.bounds(queue, s)[0] for s, n in taken.items()
+        )
+        return borrows, self.pending[name]["rank"][1]
+
+    def head(self, queue):
+        line = sorted((w["rank"], name) for name, w in self.pending.items() if w["queue"] == queue)
+        for _, name in line[:1] if self.queues[queue]["strict"] else line:
+            if (taken := self.fit(queue, self.pending[name]["sets"])) is not None:
+                return name, taken
+        return None
+
+    def fit(self, queue, sets):
+        taken = Counter()
+        for asks, pool in sets:
+            given = None
+            for resources in GROUPS:
+                wanted = {r: asks[r] for r in resources if asks[r]}
+                names = list(self.queues[queue]["quotas"][resources[0]])
+                selects = pool and any(POOLS[name] for name in names)
+                passing = [
+                    name
+                    for name in names
+                    if (not selects or POOLS[name] == pool)
+                    and len({given, POOLS[name]} - {None}) < 2
+                    and all(
+                        self.within_quota(queue, (r, name), taken[r, name] + n)
+                        for r, n in wanted.items()
+                    )
+                ]
+                if wanted and not passing:
+                    return None
+                if wanted:
+                    given = POOLS[passing[0]]
+                    taken.update({(r, passing[0]): n for r, n in wanted.items()})
+        return dict(taken)
+
+    def come_to_rest(self):
+        while self.decide() or self.in_flight:
+            self.land()
+        assert not any(map(self.head, self.queues)), "something admissible was left waiting"
+
+
+@pytest.mark.parametrize("seeds", [range(n, n + 20) for n in range(0, 100, 20)], ids=str)
+def test_quota_and_order_hold_and_nothing_admissible_waits(seeds):
+    admissions = left_waiting = 0
+    for seed in seeds:
+        world = World(seed)
+        steps = {
+            world.arrive: 6,
+            world.decide: 6,
+            world.land: 3,
+            world.finish: 3,
+            world.come_to_rest: 2,
+            world.redefine: 0.5,
+            world.restart: 0.3,
+        }
+        for step in world.random.choices(list(steps), list(steps.values()), k=120):
+            step()
+        world.come_to_rest()
+        admissions += world.admissions
+        left_waiting += len(world.pending)
+    assert min(admissions, left_waiting) > 100, "the worlds are too rich or too poor to show much"

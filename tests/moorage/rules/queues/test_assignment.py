@@ -1,0 +1,141 @@
+"""Which flavor each resource gets, and what a Workload that gets none is told."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from moorage.apis.selectors import REQUIRED
+from moorage.rules.queues.reports import misfit_of
+from tests.queue_builders import (
+    GPU,
+    Office,
+    cluster_queue,
+    flavor,
+    flavors_given,
+    pod_set,
+    workload,
+)
+
+CASES = sorted((Path(__file__).parents[5] / "shared/data/queue-cases").glob("*.json"))
+FLAVORS = (
+    flavor("spot", taints=[{"key": "spot", "effect": "NoSchedule"}], pool="spot"),
+    flavor("draining", taints=[{"key": "drain", "effect": "NoExecute"}]),
+    flavor("shy", taints=[{"key": "shy", "effect": "PreferNoSchedule"}]),
+    flavor("a", pool="a"),
+    flavor("b", pool="b", zone="east"),
+    flavor("a-gpu", pool="a"),
+    flavor("b-gpu", pool="b"),
+)
+AB = {"a": 4, "b": 4}
+
+
+def affinity(*terms):
+    """A term is a list of (key, operator, values...)."""
+    expressions = [[{"key": k, "operator": o, "values": v} for k, o, *v in t] for t in terms]
+    required = {"nodeSelectorTerms": [{"matchExpressions": each} for each in expressions]}
+    return {"nodeAffinity": {REQUIRED: required}}
+
+
+def judged(quotas, asks):
+    office = Office(*FLAVORS, cluster_queue(**quotas), workload("w", **asks))
+    if office.admit():
+        return flavors_given(office.view.workloads[office.key("w")].to_json())["flavors"]
+    return str(misfit_of(office.board, office.key("w")))
+
+
+@pytest.mark.parametrize(
+    ("quotas", "asks", "expected"),
+    [
+        (AB, {}, "a"),
+        ({"a": "999m", "b": 1}, {}, "b"),
+        ({"a": 4, "b": 5}, {"count": 5}, "b"),
+        ({"a": (0, 9), "b": 4}, {}, "b"),
+        ({"spot": 4, "draining": 4, "shy": 4}, {}, "shy"),
+        ({"spot": 4, "a": 4}, {"tolerations": [{"key": "spot", "operator": "Exists"}]}, "spot"),
+        (AB, {"nodeSelector": {"pool": "b"}}, "b"),
+        (AB, {"nodeSelector": {"zone": "east"}}, "b"),
+        (AB, {"nodeSelector": {"disk": "ssd"}}, "a"),
+        (AB, {"affinity": affinity([("pool", "NotIn", "a")])}, "b"),
+        (AB, {"affinity": affinity([("pool", "In", "b"), ("disk", "Exists")])}, "b"),
+        (AB, {"affinity": affinity([("pool", "In", "x")], [("zone", "Exists")])}, "b"),
+        (AB, {"affinity": affinity([("pool", "In", "x")], [("disk", "Exists")])}, "a"),
+    ],
+)
+def test_the_first_flavor_that_passes_wins(quotas, asks, expected):
+    assert judged({"cpu": quotas}, {"cpu": 1, **asks}) == {"main": {"cpu": expected}}
+
+
+@pytest.mark.parametrize(
+    ("quotas", "asks", "expected"),
+    [
+        (
+            {"cpu": AB, "memory": {"a": "1Gi", "b": "8Gi"}},
+            {"cpu": 1, "memory": "2Gi"},
+            {"main": {"cpu": "b", "memory": "b"}},
+        ),
+        (
+            {"cpu": {"a": 0, "b": 4}, "gpu": {"a-gpu": 1, "b-gpu": 1}},
+            {"cpu": 1, "gpu": 1},
+            {"main": {"cpu": "b", GPU: "b-gpu"}},
+        ),
+        ({"cpu": AB}, {"cpu": 1, "gpu": 0}, {"main": {"cpu": "a"}}),
+        ({"cpu": 0}, {}, {"main": {}}),
+        (
+            {"cpu": AB},
+            {"sets": [pod_set("x", cpu=3), pod_set("y", cpu=2), pod_set("z", cpu=1)]},
+            {"x": {"cpu": "a"}, "y": {"cpu": "b"}, "z": {"cpu": "a"}},
+        ),
+    ],
+    ids=["same-list", "no-contradiction", "zero-is-nothing", "no-requests", "sets-in-order"],
+)
+def test_several_resources_and_pod_sets(quotas, asks, expected):
+    assert judged(quotas, asks) == expected
+
+
+@pytest.mark.parametrize(
+    ("quotas", "asks", "expected"),
+    [
+        (
+            {"cpu": 4},
+            {"cpu": 1, "memory": "1Gi"},
+            "pod set main: the queue has no quota for memory",
+        ),
+        (
+            {"cpu": {"spot": 4, "a": 1}},
+            {"cpu": "1500m"},
+            "flavor spot: its taint spot:NoSchedule is not tolerated; flavor a: cpu is short by"
+            " 500m (asks for 1500m, 1 free, and never more than 1)",
+        ),
+        (
+            {"cpu": AB},
+            {"cpu": 1, "nodeSelector": {"zone": "west"}},
+            "flavor a: it has no label zone, and the node selector asks for zone=west;"
+            " flavor b: it has zone=east,",
+        ),
+        ({"cpu": AB}, {"cpu": 1, "affinity": affinity([("pool", "In", "x")])}, "pool In (x)"),
+        (
+            {"cpu": {"a": 4}, "gpu": {"b-gpu": 1}},
+            {"cpu": 1, "gpu": 1},
+            "flavor b-gpu: its label pool=b contradicts pool=a of flavor a",
+        ),
+        (
+            {"cpu": 4},
+            {"sets": [pod_set("x", cpu=3), pod_set("y", cpu=2)]},
+            "pod set y: flavor default: cpu is short by 1",
+        ),
+        ({"memory": 1}, {"memory": "7Ei", "count": 2**31 - 1}, "memory is short by"),
+    ],
+)
+def test_a_misfit_names_each_flavors_obstacle_or_shortfall(quotas, asks, expected):
+    assert expected in judged(quotas, asks)
+
+
+@pytest.mark.skipif(not CASES, reason="../shared/data/queue-cases is absent")
+@pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
+def test_shared_case_with_all_its_workloads_at_once(path):
+    case = json.loads(path.read_text())
+    office = Office(*case["objects"], *case["pending"])
+    office.admit()
+    found = {str(key): flavors_given(w.to_json()) for key, w in office.view.workloads.items()}
+    assert found == case["expect"]

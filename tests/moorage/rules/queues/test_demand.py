@@ -1,0 +1,71 @@
+"""Requests and priority, with what the API server would fill in."""
+
+import pytest
+
+from moorage.apis.core import PodSpec
+from moorage.apis.kueue import WorkloadSpec
+from moorage.apis.quantity import format_resources
+from moorage.rules.queues.ledger import Slot
+from tests.builders import container
+from tests.queue_builders import (
+    Office,
+    cluster_queue,
+    limit_range,
+    priority_class,
+    runtime_class,
+    workload,
+)
+
+
+@pytest.mark.parametrize(
+    ("spec", "expected"),
+    [
+        ({"containers": [container(), container()]}, "cpu=4, memory=2Gi"),
+        ({"containers": [container(cpu=1)]}, "cpu=1, memory=1Gi"),
+        ({"containers": [container(limits={"cpu": 1})]}, "cpu=1, memory=1Gi"),
+        ({"containers": [container(cpu=0)]}, "memory=1Gi"),
+        ({"containers": [container(cpu=1)], "initContainers": [container()]}, "cpu=2, memory=1Gi"),
+        ({"containers": [container()], "resources": {"limits": {"cpu": 8}}}, "cpu=8, memory=1Gi"),
+        ({"containers": [container()], "runtimeClassName": "vm"}, "cpu=2250m, memory=1Gi"),
+        (
+            {"containers": [container()], "runtimeClassName": "vm", "overhead": {"cpu": "250m"}},
+            "cpu=2250m, memory=1Gi",
+        ),
+    ],
+)
+def test_requests(spec, expected):
+    office = Office(
+        limit_range(cpu=2),
+        limit_range(name="second", cpu=1, memory="1Gi"),
+        limit_range("elsewhere", cpu=64),
+        runtime_class("vm", cpu="250m"),
+    )
+    requests = office.view.defaults.requests(PodSpec.model_validate(spec), "lab")
+    assert format_resources(requests) == expected
+
+
+@pytest.mark.parametrize(
+    ("spec", "global_default", "expected"),
+    [
+        ({}, False, 0),
+        ({}, True, 5),
+        ({"priorityClassName": "urgent"}, True, 50),
+        ({"priorityClassName": "urgent", "priority": 0}, True, 0),
+        ({"priorityClassName": "absent", "priority": 3}, True, 3),
+        ({"priorityClassName": "absent"}, True, None),
+    ],
+)
+def test_priority(spec, global_default, expected):
+    office = Office(
+        priority_class("urgent", 50), priority_class("usual", 5, default=global_default)
+    )
+    assert office.view.defaults.priority(WorkloadSpec.model_validate(spec)) == expected
+
+
+def test_an_admitted_workloads_charge_follows_a_default_up_but_never_down():
+    office = Office(cluster_queue(cpu=8), limit_range(cpu=2), workload("w", count=2))
+    assert office.admit() == ["w"]
+    office.put(limit_range(cpu=3))
+    assert office.settle().ledger.usage("team") == {Slot("cpu", "default"): 6}
+    office.delete("LimitRange", "defaults")
+    assert office.settle().ledger.usage("team") == {Slot("cpu", "default"): 4}

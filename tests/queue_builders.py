@@ -1,0 +1,189 @@
+"""Queues and Workloads as plain JSON, for the rules' tables and for the real API server alike."""
+
+from itertools import count
+
+from moorage.apis.base import Resource
+from moorage.apis.batch import Job
+from moorage.apis.flavor import ResourceFlavor
+from moorage.apis.kueue import API_VERSION, ClusterQueue, LocalQueue, Workload
+from moorage.apis.pod_defaults import LimitRange, PriorityClass, RuntimeClass
+from moorage.rules.queues.board import Board
+from moorage.rules.queues.demand import PodDefaults
+from moorage.rules.queues.view import QueueView
+from tests.builders import container
+
+GPU = "example.com/gpu"
+
+
+def _object(kind, name, namespace="", api_version=API_VERSION, **fields):
+    metadata = {"name": name, "namespace": namespace} if namespace else {"name": name}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+
+
+def flavor(name="default", *, taints=(), **labels):
+    return _object("ResourceFlavor", name, labels=labels, taints=list(taints))
+
+
+def cluster_queue(name="team", *, cohort="", strict=False, selector={}, gpu=None, **resources):  # noqa: B006
+    """Each resource is {flavor: quota}, or the quota of `default`: a min, or (min, max)."""
+
+    def flavors(quotas):
+        for flavor_name, quota in (
+            quotas if isinstance(quotas, dict) else {"default": quotas}
+        ).items():
+            bounds = quota if isinstance(quota, tuple) else (quota,)
+            yield {"name": flavor_name, "quota": dict(zip(("min", "max"), bounds, strict=False))}
+
+    resources |= {} if gpu is None else {GPU: gpu}
+    spec = {
+        "resources": [{"name": r, "flavors": list(flavors(q))} for r, q in resources.items()],
+        "queueingStrategy": "StrictFIFO" if strict else "BestEffortFIFO",
+    }
+    spec |= {"cohort": cohort} if cohort else {}
+    spec |= {} if selector is None else {"namespaceSelector": selector}
+    return _object("ClusterQueue", name, spec=spec)
+
+
+def local_queue(name="team", namespace="lab", *, to=None):
+    return _object("LocalQueue", name, namespace, spec={"clusterQueue": to or name})
+
+
+def pod_set(name="main", *, count=1, cpu=None, memory=None, gpu=None, **spec):
+    sizes = {"cpu": cpu, "memory": memory, GPU: gpu}
+    requests = {resource: size for resource, size in sizes.items() if size is not None}
+    return {"name": name, "count": count, "spec": {"containers": [container(**requests)], **spec}}
+
+
+def workload(name, namespace="lab", *, queue="team", sets=None, spec=None, priority=None, **main):
+    """Keywords that it does not know make its one pod set."""
+    own = {"queueName": queue, "podSets": [pod_set(**main)] if sets is None else sets}
+    own |= {} if priority is None else {"priority": priority}
+    return _object("Workload", name, namespace, spec=own | (spec or {}))
+
+
+def admission(queue="team", **flavors):
+    given = {"name": "main", "flavors": flavors or {"cpu": "default"}}
+    return {"clusterQueue": queue, "podSetFlavors": [given]}
+
+
+def limit_range(namespace="lab", name="defaults", **requests):
+    limits = [{"type": "Container", "defaultRequest": requests}]
+    return _object("LimitRange", name, namespace, "v1", spec={"limits": limits})
+
+
+def runtime_class(name, **overhead):
+    fields = {"handler": "runc", "overhead": {"podFixed": overhead}}
+    return _object("RuntimeClass", name, "", "node.k8s.io/v1", **fields)
+
+
+def priority_class(name, value, *, default=False):
+    fields = {"value": value, "globalDefault": default}
+    return _object("PriorityClass", name, "", "scheduling.k8s.io/v1", **fields)
+
+
+def namespace(name="lab", **labels):
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}}
+
+
+FINISHED = {"conditions": [{"type": "Finished", "status": "True", "reason": "Done"}]}
+_MODELS = {"Namespace": Resource} | {
+    model.__name__: model
+    for model in (
+        *(ResourceFlavor, ClusterQueue, LocalQueue, Workload, Job),
+        *(LimitRange, RuntimeClass, PriorityClass),
+    )
+}
+
+
+class Office:
+    """A board over plain dictionaries, told of each change as the server's is.
+
+    It starts with the namespace `lab` and the flavor `default`, and each ClusterQueue that is put
+    gets a LocalQueue of its name there.
+    """
+
+    def __init__(self, *objects):
+        self.stores = stores = {kind: {} for kind in _MODELS}
+        self.view = QueueView(
+            cluster_queues=stores["ClusterQueue"],
+            local_queues=stores["LocalQueue"],
+            flavors=stores["ResourceFlavor"],
+            namespaces=stores["Namespace"],
+            workloads=stores["Workload"],
+            jobs=stores["Job"],
+            defaults=PodDefaults(
+                limit_ranges_in=lambda name: [
+                    each for each in stores["LimitRange"].values() if each.namespace == name
+                ],
+                runtime_classes=stores["RuntimeClass"],
+                priority_classes=stores["PriorityClass"],
+            ),
+        )
+        self.board = Board(self.view)
+        self._versions = count(1)
+        self.put(namespace(), flavor(), *objects)
+
+    def put(self, *objects):
+        for raw in objects:
+            stamps = {"uid": raw["metadata"]["name"], "resourceVersion": str(next(self._versions))}
+            typed = _MODELS[raw["kind"]].model_validate(
+                raw | {"metadata": stamps | raw["metadata"]}
+            )
+            self.stores[raw["kind"]][typed.key] = typed
+            self._changed(raw["kind"], typed.key)
+            if raw["kind"] == "ClusterQueue":
+                self.put(local_queue(typed.name))
+
+    def delete(self, kind, name):
+        key = self.key(name, kind)
+        del self.stores[kind][key]
+        self._changed(kind, key)
+
+    def key(self, name, kind="Workload"):
+        return next(key for key in self.stores[kind] if name in (key.name, str(key)))
+
+    def edit(self, name, *, status=None, **spec):
+        raw = self.view.workloads[self.key(name)].to_json() | {"kind": "Workload"}
+        del raw["metadata"]["resourceVersion"]
+        self.put(raw | {"spec": raw["spec"] | spec, "status": status or raw["status"]})
+
+    def finish(self, name):
+        self.edit(name, status=FINISHED)
+
+    def reserve(self):
+        self.settle()
+        while self.board.woken:
+            if reservation := self.board.reserve(next(iter(self.board.woken))):
+                return reservation
+        return None
+
+    def store(self, reservation):
+        self.edit(str(reservation.workload.key), admission=reservation.admission.to_json())
+
+    def admit(self):
+        """The names of all that can be admitted, in the order in which they then are."""
+        names = []
+        while reservation := self.reserve():
+            self.store(reservation)
+            names.append(reservation.workload.name)
+        return names
+
+    def settle(self):
+        while not self.board.settled:
+            self.board.settle(7)
+        return self.board
+
+    def _changed(self, kind, key):
+        if kind in ("ClusterQueue", "ResourceFlavor"):
+            self.board.note_queues()
+        else:
+            self.board.note(*([key] if kind in ("Workload", "Job") else self.view.workloads))
+
+
+def flavors_given(raw):
+    """A stored Workload's admission, in the form of the shared cases."""
+    given = raw["spec"].get("admission")
+    return given and {
+        "clusterQueue": given["clusterQueue"],
+        "flavors": {each["name"]: each.get("flavors", {}) for each in given["podSetFlavors"]},
+    }
