@@ -3,10 +3,13 @@
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import getitem
 from typing import Any, Generic, TypeVar
 
 from aiohttp import web
 from pydantic import ValidationError
+from pydantic_core import from_json, to_json
 
 from moorage.apis.base import Json, Kind, Resource
 from moorage.rules.validation import FieldError, describe, model_errors
@@ -51,16 +54,33 @@ class ResourceValidator:
         kind, check = registered
         if self._is_foreign(kind):
             return ALLOW
-        try:
-            parsed = kind.model.model_validate(new)
-        except ValidationError as error:
-            return _refusal(kind, request, model_errors(error))
+        parsed, unread = _read(kind, new)
+        if parsed is None:
+            return _refusal(kind, request, unread)
         previous = None
         with suppress(ValidationError):
             previous = None if old is None else kind.model.model_validate(old)
         change = Change(parsed, previous, request)
-        errors = list(await check(change))
+        # A field that was left out for being unreadable is not blamed again for being absent.
+        blamed = {error.path for error in unread}
+        errors = [*unread, *(error for error in await check(change) if error.path not in blamed)]
         return _refusal(kind, request, errors) if errors else Verdict(warnings=change.warnings)
+
+
+def _read(kind: Kind[R], raw: Json) -> tuple[R | None, list[FieldError]]:
+    """As much as can be read, so that one bad quantity does not hide the object's other faults."""
+    try:
+        return kind.model.model_validate(raw), []
+    except ValidationError as error:
+        unread, rest = list(model_errors(error)), from_json(to_json(raw))
+        for each in error.errors():
+            # Only a field: taking an item out of a list would renumber those after it.
+            with suppress(LookupError, TypeError, AttributeError):
+                reduce(getitem, each["loc"][:-1], rest).pop(str(each["loc"][-1]))
+    try:
+        return kind.model.model_validate(rest), unread
+    except ValidationError:
+        return None, unread
 
 
 def _spec(raw: Json) -> Json:

@@ -1,7 +1,9 @@
 """Which changes to our own kinds are sent to `/validate/resources`."""
 
 from moorage.apis.base import CustomKind, Resource
+from moorage.apis.kueue import WORKLOAD
 from webhooks.hooks.hook import Hook, created_or_changed
+from webhooks.hooks.queues import NOT_OUR_ADMISSION
 
 
 def validation_hook(kind: CustomKind[Resource]) -> Hook:
@@ -12,10 +14,13 @@ def validation_hook(kind: CustomKind[Resource]) -> Hook:
         for name, field in kind.model.model_fields.items()
         if name not in ("metadata", "status")
     ]
+    conditions = {"spec-changed": created_or_changed(fields)}
+    if kind is WORKLOAD:
+        conditions["not-our-admission"] = NOT_OUR_ADMISSION
     return Hook(
         name=f"{kind.plural}.validate.moorage.dev",
         path="/validate/resources",
         kind=kind,
         operations=("CREATE", "UPDATE"),
-        conditions={"spec-changed": created_or_changed(fields)},
+        conditions=conditions,
     )

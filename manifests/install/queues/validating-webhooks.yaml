@@ -89,6 +89,8 @@
     matchConditions:
     - name: spec-changed
       expression: oldObject == null || has(object.spec) != has(oldObject.spec) || (has(object.spec) && object.spec != oldObject.spec)
+    - name: not-our-admission
+      expression: "!(oldObject != null && has(request.options.fieldManager) && request.options.fieldManager == 'moorage' && authorizer.group('kueue.x-k8s.io').resource('clusterqueues').check('admit').allowed())"
     matchPolicy: Equivalent
     failurePolicy: Fail
     timeoutSeconds: 10

@@ -8,7 +8,13 @@ from moorage.apis.base import Key
 from moorage.apis.core import Container, PodSpec, ResourceRequirements
 from moorage.apis.kueue import Admission, PodSet, WorkloadSpec
 from moorage.apis.pod_defaults import LimitRange, PriorityClass, RuntimeClass
-from moorage.rules.requests import Requests, container_requests, own_requests, pod_requests, raise_to
+from moorage.rules.requests import (
+    Requests,
+    container_requests,
+    own_requests,
+    pod_requests,
+    raise_to,
+)
 
 # Above any quota, and low enough that sums stay exact in a Decimal's 28 digits.
 _ENORMOUS = Decimal(10**21)

@@ -104,7 +104,9 @@ def test_borrowing_stops_at_max_and_at_the_cohorts_total(own, peer, peer_uses, m
 
 
 def test_in_a_cohort_heads_that_need_no_borrowing_go_first_then_older_ones():
-    office = Office(*(cluster_queue(q, cpu=n, cohort="c") for q, n in [("a", 0), ("b", 0), ("c", 3)]))
+    office = Office(
+        *(cluster_queue(q, cpu=n, cohort="c") for q, n in [("a", 0), ("b", 0), ("c", 3)])
+    )
     office.put(aged("urgent", 2, queue="a", priority=9), aged("old", 1, queue="b"))
     office.put(aged("owner", 3, queue="c"))
     assert office.admit() == ["owner", "old", "urgent"]

@@ -1,0 +1,103 @@
+"""The Job and Workload routes, over informers that are filled by hand and never started."""
+
+import base64
+import json
+
+import jsonpatch
+import pytest
+from aiohttp import web
+
+from moorage.apis.batch import GRANT
+from moorage.apis.extensions import Crd
+from moorage.apis.kueue import ARRIVAL, CLUSTER_QUEUE, KUEUE_GROUP, QUEUE_NAME, WORKLOAD
+from moorage.apis.labels import MANAGED_BY
+from moorage.apis.pod_defaults import PriorityClass
+from moorage.cluster.cache import Cache
+from moorage.cluster.queues import QueueCache
+from moorage.rules.queues.validation import check_cluster_queue
+from tests.builders import NOW
+from tests.queue_builders import cluster_queue, priority_class, workload
+from webhooks.jobs import add_job_route
+from webhooks.resources import ResourceValidator
+from webhooks.workloads import add_workload_route
+
+QUEUED = {"metadata": {"generateName": "run-", "annotations": {QUEUE_NAME: "team", GRANT: "x"}}}
+
+
+def crd(manager, version="v1alpha2"):
+    metadata = {"name": WORKLOAD.crd_name, "labels": {MANAGED_BY: manager}, "uid": manager}
+    spec = {"versions": [{"name": version, "served": True}]}
+    status = {"conditions": [{"type": "Established", "status": "True"}]}
+    return Crd.model_validate({"metadata": metadata, "spec": spec, "status": status})
+
+
+@pytest.fixture
+def cache():
+    cache = Cache(None, "moorage-system")
+    cache.crds.put(crd("moorage"))
+    return cache
+
+
+@pytest.fixture
+async def post(aiohttp_client, cache):
+    async def check(change):
+        return check_cluster_queue(change.new, change.old)
+
+    app, queues = web.Application(), QueueCache(cache)
+    queues.priority_classes.put(PriorityClass.model_validate(priority_class("urgent", 50)))
+    cache.synced.set()
+    add_job_route(app, queues)
+    add_workload_route(app, queues, lambda: NOW)
+    ResourceValidator(app).register(CLUSTER_QUEUE, check)
+    client = await aiohttp_client(app)
+    return lambda path, body, **request: client.post(
+        path, json={"request": {"uid": "1", "namespace": "lab", "object": body, **request}}
+    )
+
+
+async def answer(sending):
+    return (await (await sending).json())["response"]
+
+
+async def mutated(post, path, body):
+    """Also checks that a second pass changes nothing."""
+    patch = json.loads(base64.b64decode((await answer(post(path, body)))["patch"]))
+    result = jsonpatch.apply_patch(body, patch)
+    assert await answer(post(path, result)) == {"uid": "1", "allowed": True}
+    return result
+
+
+async def test_a_job_with_no_name_yet_is_suspended_and_loses_a_copied_grant(post):
+    result = await mutated(post, "/mutate/jobs", QUEUED)
+    assert result["spec"] == {"suspend": True}
+    assert result["metadata"]["annotations"] == {QUEUE_NAME: "team"}
+
+
+@pytest.mark.parametrize(
+    ("spec", "priority"), [({}, 0), ({"priorityClassName": "urgent"}, 50), ({"priority": -3}, -3)]
+)
+async def test_a_workload_gets_its_priority_and_arrival(post, spec, priority):
+    result = await mutated(post, "/mutate/workloads", workload("w", cpu="lots", spec=spec))
+    assert result["spec"]["priority"] == priority
+    assert int(result["metadata"]["annotations"][ARRIVAL]) == NOW.timestamp() * 10**6
+
+
+@pytest.mark.parametrize("version", ["v1beta1", "v1alpha2"])
+async def test_beside_someone_elses_kueue_jobs_pass_unchanged(post, cache, version):
+    cache.crds.put(crd("Helm", version))
+    assert await answer(post("/mutate/jobs", QUEUED)) == {"uid": "1", "allowed": True}
+
+
+async def test_before_the_cache_is_synced_the_failure_policy_decides(post, cache):
+    cache.synced.clear()
+    assert (await post("/mutate/jobs", QUEUED)).status == 503
+
+
+async def test_a_field_that_cannot_be_read_hides_no_other_fault(post):
+    body, kind = (
+        cluster_queue(cohort="A", cpu="lots"),
+        {"group": KUEUE_GROUP, "kind": "ClusterQueue"},
+    )
+    message = (await answer(post("/validate/resources", body, kind=kind)))["status"]["message"]
+    assert "spec.resources[0].flavors[0].quota.min: 'lots' is not a quantity" in message
+    assert "spec.cohort: 'A' is not a valid name" in message
