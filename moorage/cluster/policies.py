@@ -12,6 +12,7 @@ from moorage.apis.topology import NODE_TOPOLOGY
 from moorage.cluster.cache import Cache
 from moorage.cluster.informer import Informer
 from moorage.cluster.queues import follow_pod_defaults
+from moorage.cluster.reservations import follow_reservations
 from moorage.errors import MoorageError
 from moorage.rules.pods.policies import Policies
 from moorage.rules.spot.fleet import Fleet
@@ -31,6 +32,7 @@ class PolicyFollower:
             topologies=cache.informer(NODE_TOPOLOGY),
             workloads=cache.informer(WORKLOAD, only_with=WORKLOAD),
             pod_defaults=follow_pod_defaults(cache),
+            reservations=follow_reservations(cache),
             fleet=fleet,
             scheduler_name=scheduler_name,
             unreadable=self._unreadable,
@@ -52,8 +54,14 @@ class PolicyFollower:
             arrived = cached and cached.uid == uid and cached.metadata.generation >= generation
             if arrived or time.monotonic() > deadline:
                 self._expected.pop((kind, key), None)
-            elif key.namespace in ("", namespace):
+            elif key.namespace in ("", namespace, self.cache.namespace):
                 await self.reread([(kind, key)])
+        # A namespace that was made a moment before its pod may be an infra namespace.
+        if (
+            self.policies.reservations.schedulers
+            and Key("", namespace) not in self.cache.namespaces
+        ):
+            await self.cache.namespaces.refresh(Key("", namespace))
 
     async def reread(self, objects: Iterable[tuple[Kind[Resource], Key]]) -> None:
         for kind, key in objects:

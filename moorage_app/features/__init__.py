@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from moorage_app.features import pods, queues, spot
+from moorage_app.features import nodes, pods, queues, spot
 from moorage_app.wiring import Wiring
 
-FEATURES: tuple[Callable[[Wiring], None], ...] = (pods.wire, spot.wire, queues.wire)
+FEATURES: tuple[Callable[[Wiring], None], ...] = (pods.wire, spot.wire, queues.wire, nodes.wire)

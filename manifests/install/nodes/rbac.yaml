@@ -20,13 +20,18 @@ rules:
   verbs: [patch]
 - apiGroups: [cluster.x-k8s.io]
   resources: [machinedeployments]
-  verbs: [get, list, watch, create, patch]
+  verbs: [list, watch, create, patch]
 - apiGroups: [cluster.x-k8s.io]
   resources: [machines]
-  verbs: [get, list, watch, delete]
+  verbs: [list, watch, delete]
 - apiGroups: [machine.openshift.io]
   resources: [machinesets]
-  verbs: [get, list, watch, create, patch]
+  verbs: [list, watch, create, patch]
+# Made when a group first has standby nodes.
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  resourceNames: [moorage-standby]
+  verbs: [list, watch, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -7,12 +7,20 @@ from moorage.apis.core import Pod
 from moorage.rules.pods.component import apply_component
 from moorage.rules.pods.draft import Draft
 from moorage.rules.pods.flavor import apply_flavor_label
+from moorage.rules.pods.infra import apply_infra
 from moorage.rules.pods.policies import Policies
 from moorage.rules.pods.topology import apply_topology
 from moorage.rules.pods.workload import apply_workload, check_workload_size
 
 # Spot sizes come first and the topology late, so that it sees the final requests and selectors.
-_RULES = (apply_component, apply_flavor_label, apply_workload, apply_topology, check_workload_size)
+_RULES = (
+    apply_component,
+    apply_flavor_label,
+    apply_workload,
+    apply_infra,
+    apply_topology,
+    check_workload_size,
+)
 
 
 def mutate(pod: Pod, namespace: str, policies: Policies) -> Draft:

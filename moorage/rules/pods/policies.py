@@ -7,6 +7,7 @@ from moorage.apis.base import Key, Kind, Resource
 from moorage.apis.flavor import AnyFlavor
 from moorage.apis.kueue import Workload
 from moorage.apis.topology import NodeTopology
+from moorage.rules.nodes.reservations import Reservations
 from moorage.rules.pods.draft import Refusal
 from moorage.rules.queues.demand import PodDefaults
 from moorage.rules.spot.fleet import Fleet
@@ -21,6 +22,7 @@ class Policies:
     topologies: Mapping[Key, NodeTopology] = field(default_factory=dict)
     workloads: Mapping[Key, Workload] = field(default_factory=dict)
     pod_defaults: PodDefaults = field(default_factory=PodDefaults)
+    reservations: Reservations = field(default_factory=Reservations)
     fleet: Fleet = field(default_factory=Fleet)
     scheduler_name: str = "moorage"
     # Why a stored object cannot be read, or nothing.

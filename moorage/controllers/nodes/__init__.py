@@ -1,0 +1,1 @@
+"""The controllers of node groups and infra nodes."""

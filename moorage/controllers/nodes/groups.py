@@ -1,0 +1,103 @@
+"""The cache, seen by NodeGroup."""
+
+from collections.abc import Iterable
+
+from moorage.apis import node_keys as keys
+from moorage.apis.base import Key, Resource
+from moorage.apis.core import Node
+from moorage.apis.deckhouse import NODE_GROUP, NodeGroup
+from moorage.apis.labels import ZONE
+from moorage.apis.machines import MACHINE, MACHINE_DEPLOYMENT, Machine, MachinePool
+from moorage.cluster.cache import Cache
+from moorage.controllers.loop import Controller
+from moorage.rules.nodes.group_checks import check_group
+from moorage.rules.nodes.machine_deployments import CapiCluster, zones_of
+from moorage.rules.nodes.members import Members
+
+
+class Groups:
+    """Empty unless the NodeGroup CRD is ours."""
+
+    def __init__(self, cache: Cache, capi: CapiCluster) -> None:
+        self.capi = capi
+        self._cache = cache
+        self.informer = cache.informer(NODE_GROUP, only_with=NODE_GROUP)
+        self.machines = cache.informer(MACHINE, namespace=capi.namespace, only_with=NODE_GROUP)
+        self.deployments = cache.informer(
+            MACHINE_DEPLOYMENT, namespace=capi.namespace, only_with=NODE_GROUP
+        )
+        self.nodes_of = cache.nodes.index(_group_label)
+        self.deployments_of = self.deployments.index(self._of_deployment)
+        self._machines_of = self.machines.index(
+            lambda machine: _group_label(machine) if self._is_local(machine) else ()
+        )
+        self._machines_behind = self.machines.index(self.node_of)
+
+    def valid(self, name: str) -> NodeGroup | None:
+        """A group that got past validation while it was down is reported, and not acted on."""
+        key = Key("", name)
+        group = self.informer.get(key)
+        return (
+            None
+            if group is None or key in self.informer.invalid or any(check_group(group))
+            else group
+        )
+
+    def members(self, group: NodeGroup) -> Members:
+        nodes = sorted(self.nodes_of[group.name], key=lambda node: node.name)
+        behind = (machine for node in nodes for machine in self._machines_behind[node.name])
+        machines = {each.name: each for each in (*self._machines_of[group.name], *behind)}
+        return Members(
+            group,
+            nodes=tuple(nodes),
+            machines=tuple(machines[name] for name in sorted(machines)),
+            deployments=tuple(self.deployments_of[group.name]),
+        )
+
+    def zones(self, group: NodeGroup) -> tuple[str, ...]:
+        if group.cloud is None:
+            return ()
+        in_use = (node.labels.get(ZONE, "") for node in self._cache.nodes.values())
+        return zones_of(group.cloud, in_use, self.deployments_of[group.name])
+
+    def name_for(self, node: Node) -> str:
+        """The group that the node is in, or else the one that its Machine was made for."""
+        labelled = (node, *self._machines_behind[node.name])
+        return next((name for each in labelled for name in _group_label(each)), "")
+
+    def node_of(self, machine: Machine) -> tuple[str, ...]:
+        name = machine.status.node_ref.name
+        return (name,) if name and self._is_local(machine) else ()
+
+    def names(self) -> list[str]:
+        return [key.name for key in self.informer]
+
+    def wake(self, controller: Controller[str], *, after: float = 0) -> None:
+        """Have the controller reconcile a group's name when it or what belongs to it changes."""
+        controller.watch(
+            self.informer,
+            lambda group: (group.name,),
+            changed=lambda old, new: old.metadata.generation != new.metadata.generation,
+        )
+        controller.watch(self._cache.nodes, _group_label, after=after)
+        controller.watch(self.machines, self._of_machine, after=after)
+        controller.watch(self.deployments, self._of_deployment, after=after)
+        # For the pause.
+        controller.watch(self._cache.config_maps, lambda _: self.names())
+
+    def _is_local(self, machine: Machine) -> bool:
+        # A management cluster also holds other clusters' Machines, whose nodes may be namesakes.
+        return bool(self.capi.name) and machine.spec.cluster_name == self.capi.name
+
+    def _of_machine(self, machine: Machine) -> Iterable[str]:
+        node = self._cache.nodes.get(Key("", machine.status.node_ref.name))
+        return (*_group_label(machine), *(_group_label(node) if node else ()))
+
+    def _of_deployment(self, deployment: MachinePool) -> tuple[str, ...]:
+        name = self.capi.group_of(deployment)
+        return (name,) if name else ()
+
+
+def _group_label(labelled: Resource) -> tuple[str, ...]:
+    name = labelled.labels.get(keys.GROUP)
+    return (name,) if name else ()

@@ -1,0 +1,47 @@
+"""The writes that these controllers share. Each is skipped where it would change nothing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from moorage.apis.base import Json, Model, Resource
+from moorage.apis.core import Node
+from moorage.cluster.client import Client
+from moorage.cluster.errors import ApiError, Conflict
+from moorage.cluster.informer import Informer
+from moorage.rules.nodes.edit import NodeEdit
+
+
+async def write_patch(client: Client, informer: Informer[Any], read: Resource, patch: Json) -> None:
+    """A Conflict if anyone wrote since `read`, so no other owner's change is ever lost."""
+    if patch:
+        version = read.resource_version
+        informer.observe(
+            await client.merge_patch(informer.kind, read.key, patch, if_version=version)
+        )
+
+
+async def write_node(client: Client, nodes: Informer[Node], edit: NodeEdit) -> None:
+    await write_patch(client, nodes, edit.node, edit.patch())
+
+
+async def write_status(
+    client: Client, informer: Informer[Any], read: Resource, old: Model, new: Model
+) -> None:
+    if new != old:
+        version = read.resource_version
+        written = await client.set_status(
+            informer.kind, read.key, new.to_json(), if_version=version
+        )
+        informer.observe(written)
+
+
+@contextmanager
+def reporting(problems: list[str], subject: str) -> Iterator[None]:
+    """Note a write that the API server refuses, for a status, and carry on with the others."""
+    try:
+        yield
+    except ApiError as error:
+        if isinstance(error, Conflict) or error.status == 0:
+            raise
+        problems.append(f"cannot write {subject}: {error}")

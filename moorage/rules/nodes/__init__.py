@@ -1,0 +1,1 @@
+"""Decisions about node groups, their machines, and infra nodes."""

@@ -1,0 +1,75 @@
+"""When a group may lose a node on purpose, and which."""
+
+from datetime import datetime, timedelta
+from random import Random
+
+from moorage.apis import node_keys as keys
+from moorage.apis.core import Node
+from moorage.apis.deckhouse import NodeGroup
+from moorage.apis.duration import parse_duration
+from moorage.rules.nodes.edit import NodeEdit, marked_at
+from moorage.rules.nodes.members import Members
+
+_PURPOSE = "chaos"
+# Long enough for slow pods to stop; past it a budget is saying no, and the node is wanted back.
+_PATIENCE = timedelta(minutes=15)
+
+
+def is_on(group: NodeGroup) -> bool:
+    return group.spec.chaos.mode == "DrainAndDelete"
+
+
+def period_of(group: NodeGroup) -> float | None:
+    """In seconds, or None while chaos is off."""
+    return parse_duration(group.spec.chaos.period or "6h") if is_on(group) else None
+
+
+def next_strike(period: float, now: datetime, random: Random) -> datetime:
+    """The wait has no memory, so drawing it anew after a restart keeps the average."""
+    return now + timedelta(seconds=random.expovariate(1 / period))
+
+
+def obstacle(members: Members, *, paused: bool) -> str | None:
+    if not is_on(members.group):
+        return "chaos is disabled"
+    if paused:
+        return "Moorage is paused"
+    if len(members.nodes) < 2:
+        return "it is the group's only node"
+    if not members.all_ready or any(machine.terminating for machine in members.machines):
+        return "not all of the group's nodes are Ready"
+    return "the group is being updated" if members.updating else None
+
+
+def choose_victim(members: Members, random: Random, *, paused: bool) -> Node | None:
+    if members.victims or obstacle(members, paused=paused):
+        return None
+    candidates = [n for n in members.nodes if members.machine_of(n) and not n.spec.unschedulable]
+    return random.choice(candidates) if candidates else None
+
+
+def reprieve(members: Members, victim: Node, *, now: datetime, paused: bool) -> str | None:
+    """Why a chosen node stays after all, if so."""
+    machine, chosen = members.machine_of(victim), marked_at(victim, keys.CHAOS_VICTIM)
+    overdue = chosen is None or now - chosen > _PATIENCE
+    if machine is None:
+        return "it has no Machine" if overdue else None
+    if machine.terminating:
+        return None
+    if not victim.spec.unschedulable:
+        return "someone uncordoned it"
+    return "its pods could not be evicted in time" if overdue else obstacle(members, paused=paused)
+
+
+def condemn(node: Node, now: datetime) -> NodeEdit:
+    edit = NodeEdit(node)
+    edit.mark(keys.CHAOS_VICTIM, now)
+    edit.cordon(_PURPOSE)
+    return edit
+
+
+def spare(node: Node) -> NodeEdit:
+    edit = NodeEdit(node)
+    edit.unmark(keys.CHAOS_VICTIM)
+    edit.uncordon(_PURPOSE)
+    return edit

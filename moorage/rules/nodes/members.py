@@ -1,0 +1,61 @@
+"""A NodeGroup with everything that belongs to it, as the rules are given it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from moorage.apis import node_keys as keys
+from moorage.apis.core import Node
+from moorage.apis.deckhouse import NodeGroup
+from moorage.apis.machines import Machine, MachinePool
+from moorage.rules.nodes.settings import settings_of
+
+
+@dataclass(frozen=True)
+class Members:
+    group: NodeGroup
+    nodes: tuple[Node, ...] = ()
+    # The group's own, and those behind its nodes, whoever made them.
+    machines: tuple[Machine, ...] = ()
+    deployments: tuple[MachinePool, ...] = ()
+
+    @cached_property
+    def checksum(self) -> str:
+        return settings_of(self.group).checksum
+
+    @property
+    def desired(self) -> int:
+        return sum(deployment.replicas for deployment in self.deployments)
+
+    @property
+    def all_ready(self) -> bool:
+        """Every node is Ready, and none that the machine controller is asked for is missing."""
+        return len(self.nodes) >= self.desired and all(node.ready for node in self.nodes)
+
+    @property
+    def victims(self) -> list[Node]:
+        return [node for node in self.nodes if keys.CHAOS_VICTIM in node.annotations]
+
+    @property
+    def updating(self) -> list[Node]:
+        return [node for node in self.nodes if keys.APPROVED in node.annotations]
+
+    @cached_property
+    def failed_applies(self) -> dict[str, str]:
+        """Why the current settings could not be applied, by node."""
+        failures = {node.name: apply_failure(node, self.checksum) for node in self.nodes}
+        return {name: cause for name, cause in failures.items() if cause is not None}
+
+    def up_to_date(self, node: Node) -> bool:
+        return node.annotations.get(keys.CHECKSUM) == self.checksum
+
+    def machine_of(self, node: Node) -> Machine | None:
+        return self._machines_by_node.get(node.name)
+
+    @cached_property
+    def _machines_by_node(self) -> dict[str, Machine]:
+        return {machine.status.node_ref.name: machine for machine in self.machines}
+
+
+def apply_failure(node: Node, checksum: str) -> str | None:
+    failed, _, cause = node.annotations.get(keys.APPLY_FAILED, "").partition(": ")
+    return cause if failed == checksum else None

@@ -1,0 +1,100 @@
+"""The status of a NodeGroup."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+
+from moorage.apis.base import Condition
+from moorage.apis.deckhouse_status import (
+    ConditionSummary,
+    MachineFailure,
+    MachineOperation,
+    NodeGroupStatus,
+)
+from moorage.apis.machines import Machine
+from moorage.rules.nodes.members import Members
+from moorage.rules.nodes.updates import progress
+
+# Conditions are False all through an ordinary start; these reasons say that it has gone wrong.
+_FAULT = re.compile("Fail|Error|DoesNotExist")
+_FAILURES_LISTED = 20
+
+
+def group_status(
+    members: Members,
+    *,
+    zones: int,
+    standby: int,
+    problems: Sequence[str],
+    now: datetime,
+    paused: bool,
+) -> NodeGroupStatus:
+    stopped = [
+        f"the update is stopped, as it failed on {node}: {cause}"
+        for node, cause in members.failed_applies.items()
+    ]
+    error = "; ".join([*problems, *stopped])
+    cloud = members.group.cloud
+    failures = (
+        list(filter(None, map(_failure, members.machines)))[:_FAILURES_LISTED] if cloud else []
+    )
+    first = [f"Machine {each.name}: {each.last_operation.description}" for each in failures[:1]]
+    trouble = "; ".join(filter(None, [error, *first]))
+    status = NodeGroupStatus(
+        nodes=len(members.nodes),
+        ready=sum(node.ready for node in members.nodes),
+        up_to_date=sum(map(members.up_to_date, members.nodes)),
+        standby=standby,
+        error=error or None,
+        condition_summary=ConditionSummary(
+            ready=str(not trouble),
+            status_message=trouble or progress(members, now=now, paused=paused),
+        ),
+    )
+    if cloud is None:
+        return status
+    of_machines = {
+        "min": (cloud.min_per_zone or 0) * zones,
+        "max": (cloud.max_per_zone or 0) * zones,
+        "desired": members.desired,
+        "instances": len(members.machines),
+        "last_machine_failures": tuple(failures),
+    }
+    return status.model_copy(update=of_machines)
+
+
+def unreadable_status(cause: str) -> NodeGroupStatus:
+    summary = ConditionSummary(ready="False", status_message=cause)
+    return NodeGroupStatus(error=cause, condition_summary=summary)
+
+
+def _failure(machine: Machine) -> MachineFailure | None:
+    status, terminal = machine.status, machine.status.deprecated.v1beta1
+    fault = next(filter(_is_fault, status.conditions), None)
+    description = terminal.failure_message or terminal.failure_reason
+    if fault is not None:
+        description = description or fault.message or fault.reason
+    if not description and status.phase != "Failed":
+        return None
+    owner, when = machine.metadata.controller, fault and fault.last_transition_time
+    operation = (
+        "Delete" if machine.terminating else "HealthCheck" if status.node_ref.name else "Create"
+    )
+    return MachineFailure(
+        name=machine.name,
+        provider_id=machine.spec.provider_id,
+        owner_ref=owner.name if owner else "",
+        last_operation=MachineOperation(
+            description=description or "its phase is Failed",
+            last_update_time=f"{when:%Y-%m-%dT%H:%M:%SZ}" if when else status.last_updated,
+            state="Failed",
+            type=operation,
+        ),
+    )
+
+
+def _is_fault(condition: Condition) -> bool:
+    if condition.type == "HealthCheckSucceeded":
+        return condition.status == "False"
+    provisioning = condition.type in ("InfrastructureReady", "BootstrapConfigReady")
+    return provisioning and condition.status != "True" and bool(_FAULT.search(condition.reason))

@@ -1,0 +1,122 @@
+"""What a member of a NodeGroup carries, and what comes off when the template drops it."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from moorage.apis import node_keys as keys
+from moorage.apis.core import Node
+from moorage.apis.deckhouse import NodeGroup, NodeTemplate
+from moorage.rules.nodes.edit import NodeEdit, by_id, taint_id
+from moorage.rules.nodes.infra import recorded_before
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+CONTROL_PLANE_ROLES = (f"{keys.ROLE_PREFIX}master", f"{keys.ROLE_PREFIX}control-plane")
+_OWN_ANNOTATIONS = (
+    keys.LAST_APPLIED,
+    keys.BEFORE_INFRA,
+    keys.CHECKSUM,
+    keys.APPLY_FAILED,
+    keys.CORDONED,
+    keys.CHAOS_VICTIM,
+)
+# Kubernetes takes these off a healthy node as fast as anyone puts them on.
+_CONDITION_TAINTS = frozenset(
+    f"node.kubernetes.io/{name}"
+    for name in (
+        "not-ready",
+        "unreachable",
+        "unschedulable",
+        "memory-pressure",
+        "disk-pressure",
+        "pid-pressure",
+        "network-unavailable",
+    )
+)
+
+
+def is_restricted(label: str) -> bool:
+    return f".{label.rpartition('/')[0]}".endswith(".node-restriction.kubernetes.io")
+
+
+def may_set_label(key: str) -> bool:
+    return key != keys.GROUP and key not in CONTROL_PLANE_ROLES and not is_restricted(key)
+
+
+def may_set_annotation(key: str) -> bool:
+    return key not in _OWN_ANNOTATIONS and not key.startswith(keys.UPDATE_PREFIX)
+
+
+def may_set_taint(key: str) -> bool:
+    return key != keys.UNINITIALIZED and key not in _CONDITION_TAINTS
+
+
+def template_of(group: NodeGroup) -> NodeTemplate:
+    """Everything that a member gets."""
+    template = group.spec.node_template
+    role = {keys.ROLE_PREFIX + group.name: ""}
+    labels = role | template.labels | {keys.NODE_TYPE: group.spec.node_type}
+    return _permitted(template.model_copy(update={"labels": labels}))
+
+
+def apply_template(group: NodeGroup, node: Node) -> NodeEdit:
+    wanted, applied = template_of(group), _last_applied(node)
+    # What an InfraScheduler has changed is left to it, or the two would undo each other forever.
+    before = recorded_before(node)
+    held_taints = () if before.taints is None else (taint_id(keys.INFRA_TAINT),)
+    edit = NodeEdit(node)
+    # Cluster API does not copy this from a Machine to its node.
+    edit.labels[keys.GROUP] = group.name
+    labels = _converge(edit.labels, applied.labels, wanted.labels, tuple(before.labels))
+    annotations = _converge(edit.annotations, applied.annotations, wanted.annotations, ())
+    taints = _converge(
+        edit.taints,
+        by_id(applied.taints),
+        by_id(wanted.taints),
+        held_taints,
+        put=lambda _, taint: edit.set_taint(taint),
+    )
+    edit.taints = {id_: t for id_, t in edit.taints.items() if t.key != keys.UNINITIALIZED}
+    in_order = tuple(taints[id_] for id_ in sorted(taints))
+    record = NodeTemplate(annotations=annotations, labels=labels, taints=in_order)
+    edit.annotations[keys.LAST_APPLIED] = json.dumps(
+        record.to_json(), sort_keys=True, ensure_ascii=False
+    )
+    return edit
+
+
+def _converge(
+    present: dict[K, V],
+    applied: Mapping[K, V],
+    wanted: Mapping[K, V],
+    held: tuple[K, ...],
+    put: Callable[[K, V], None] | None = None,
+) -> dict[K, V]:
+    """Change `present`, and return what counts as applied from now on."""
+    record = {key: value for key, value in wanted.items() if key not in held}
+    for key in applied.keys() - record.keys() - set(held):
+        present.pop(key, None)
+    for key, value in record.items():
+        (put or present.__setitem__)(key, value)
+    return record | {key: applied[key] for key in held if key in applied}
+
+
+def _last_applied(node: Node) -> NodeTemplate:
+    try:
+        recorded = NodeTemplate.model_validate_json(node.annotations.get(keys.LAST_APPLIED, "{}"))
+    except ValidationError:
+        return NodeTemplate()
+    # Deckhouse, or the node itself, may have written keys there that we would never add.
+    return _permitted(recorded)
+
+
+def _permitted(template: NodeTemplate) -> NodeTemplate:
+    return NodeTemplate(
+        annotations={k: v for k, v in template.annotations.items() if may_set_annotation(k)},
+        labels={key: value for key, value in template.labels.items() if may_set_label(key)},
+        taints=tuple(taint for taint in template.taints if may_set_taint(taint.key)),
+    )

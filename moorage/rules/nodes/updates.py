@@ -1,0 +1,129 @@
+"""The controller's half of an update: who goes next, and what each node's next step is."""
+
+from datetime import datetime
+from enum import Enum
+
+from moorage.apis import node_keys as keys
+from moorage.apis.core import Node
+from moorage.rules.nodes.counts import count_of
+from moorage.rules.nodes.edit import NodeEdit
+from moorage.rules.nodes.members import Members
+from moorage.rules.nodes.windows import is_open
+
+_PURPOSE = "update"
+_DRAIN_MARKS = (keys.DRAINING, keys.DRAINED)
+_MARKS = (
+    keys.WAITING_FOR_APPROVAL,
+    keys.APPROVED,
+    keys.DISRUPTION_REQUIRED,
+    *_DRAIN_MARKS,
+    keys.DISRUPTION_APPROVED,
+    keys.APPLY_FAILED,
+)
+
+
+class Step(Enum):
+    """Each value is the reason and the message of the step's event."""
+
+    APPROVE = "UpdateApproved", "may update"
+    CORDON = "Draining", "is being drained for its update"
+    DRAIN = "Drained", "is drained"
+    DISRUPT = "DisruptionApproved", "may be disrupted"
+    CALL_OFF = "DrainCalledOff", "is no longer drained, as it may not be disrupted now"
+    FINISH = "Updated", "is up to date"
+
+
+def next_steps(members: Members, *, now: datetime, paused: bool) -> list[tuple[Node, Step]]:
+    """DRAIN is taken only once the node's pods are gone."""
+    held = paused or bool(members.failed_applies)
+    disruptions = members.group.spec.disruptions
+    automatic = disruptions.approval_mode != "Manual"
+    may_disrupt = automatic and not held and is_open(disruptions.automatic.windows, now)
+    steps = [(node, _step(members, node, may_disrupt)) for node in members.nodes]
+    approvals = [] if held else [(node, Step.APPROVE) for node in _next_in_line(members)]
+    return [(node, step) for node, step in steps if step is not None] + approvals
+
+
+def _next_in_line(members: Members) -> list[Node]:
+    limit = count_of(members.group.spec.update.max_concurrent, len(members.nodes))
+    whole = members.all_ready and not members.victims
+    waiting = [
+        node
+        for node in members.nodes
+        if keys.WAITING_FOR_APPROVAL in node.annotations
+        and keys.APPROVED not in node.annotations
+        and not members.up_to_date(node)
+        and (whole or not node.ready)
+    ]
+    return sorted(waiting, key=lambda node: node.name)[: max(limit - len(members.updating), 0)]
+
+
+def _step(members: Members, node: Node, may_disrupt: bool) -> Step | None:
+    marks = node.annotations
+    if members.up_to_date(node):
+        return Step.FINISH if node.ready and any(mark in marks for mark in _MARKS) else None
+    approved = keys.APPROVED in marks
+    agents_turn = keys.DISRUPTION_REQUIRED not in marks or keys.DISRUPTION_APPROVED in marks
+    if (approved and agents_turn) or node.name in members.failed_applies:
+        return None
+    if not (approved and may_disrupt):
+        return Step.CALL_OFF if any(mark in marks for mark in _DRAIN_MARKS) else None
+    if not members.group.spec.disruptions.automatic.drain_before_approval:
+        return Step.DISRUPT
+    if node.spec.unschedulable and keys.DRAINED in marks:
+        return Step.DISRUPT
+    return Step.DRAIN if node.spec.unschedulable and keys.DRAINING in marks else Step.CORDON
+
+
+def take(step: Step, node: Node, now: datetime) -> NodeEdit:
+    edit = NodeEdit(node)
+    match step:
+        case Step.APPROVE:
+            edit.unmark(keys.WAITING_FOR_APPROVAL)
+            edit.mark(keys.APPROVED, now)
+        case Step.CORDON:
+            edit.unmark(keys.DRAINED)
+            edit.mark(keys.DRAINING, now)
+            edit.cordon(_PURPOSE)
+        case Step.DRAIN:
+            edit.unmark(keys.DRAINING)
+            edit.mark(keys.DRAINED, now)
+        case Step.DISRUPT:
+            edit.mark(keys.DISRUPTION_APPROVED, now)
+        case Step.CALL_OFF | Step.FINISH:
+            edit.unmark(*(_MARKS if step is Step.FINISH else _DRAIN_MARKS))
+            edit.uncordon(_PURPOSE)
+    return edit
+
+
+def progress(members: Members, *, now: datetime, paused: bool) -> str:
+    """What the update is doing or waiting for, or nothing if there is none."""
+    if members.updating:
+        return "; ".join(
+            f"{node.name} {_activity(members, node, now, paused)}" for node in members.updating
+        )
+    if not any(keys.WAITING_FOR_APPROVAL in node.annotations for node in members.nodes):
+        return ""
+    cause = (
+        "moorage resume"
+        if paused
+        else "approval"
+        if members.all_ready
+        else "every node to be Ready"
+    )
+    return f"the update waits for {cause}"
+
+
+def _activity(members: Members, node: Node, now: datetime, paused: bool) -> str:
+    marks, disruptions = node.annotations, members.group.spec.disruptions
+    if members.up_to_date(node):
+        return "is updated" if node.ready else "is updated, and not yet Ready"
+    if keys.DISRUPTION_REQUIRED not in marks or keys.DISRUPTION_APPROVED in marks:
+        return "waits for its agent"
+    if disruptions.approval_mode == "Manual":
+        return f"waits for a person to annotate it with {keys.DISRUPTION_APPROVED}"
+    if paused:
+        return "waits for moorage resume"
+    if not is_open(disruptions.automatic.windows, now):
+        return "waits for a maintenance window"
+    return "is being drained" if disruptions.automatic.drain_before_approval else "is approved"

@@ -1,0 +1,56 @@
+"""Infra pods go to infra nodes, and other pods stay off them."""
+
+from moorage.apis.base import Key
+from moorage.apis.core import NAMESPACE
+from moorage.apis.infra import BY_AFFINITY
+from moorage.apis.node_keys import INFRA_NAMESPACE, INFRA_ROLE, INFRA_TAINT
+from moorage.apis.selectors import Requirement, Toleration
+from moorage.rules.matching import one_of, selects_node
+from moorage.rules.nodes.reservations import Reservations
+from moorage.rules.pods.draft import Draft, Refusal
+from moorage.rules.pods.policies import Policies
+
+_AWAY = Requirement(key=INFRA_ROLE, operator="DoesNotExist")
+_TOLERATION = Toleration(
+    key=INFRA_TAINT.key, operator="Equal", value=INFRA_TAINT.value, effect=INFRA_TAINT.effect
+)
+
+
+def apply_infra(draft: Draft, policies: Policies) -> None:
+    reservations = policies.reservations
+    if not reservations.schedulers:
+        return
+    if reservations.is_infra_namespace(draft.namespace):
+        _attract(draft, reservations)
+    elif repelling := [
+        each for each in reservations.schedulers if BY_AFFINITY in each.spec.methods
+    ]:
+        _repel(draft, f"InfraScheduler {repelling[0].name}")
+
+
+def _attract(draft: Draft, reservations: Reservations) -> None:
+    nodes, source = (
+        list(reservations.infra_nodes()),
+        f"InfraScheduler {reservations.schedulers[0].name}",
+    )
+    if not nodes:
+        return
+    so_far = draft.pod.spec.model_copy(update={"node_selector": draft.node_selector})
+    about_infra = INFRA_ROLE in draft.node_selector or draft.contradiction(one_of(INFRA_ROLE, ""))
+    # OpenShift's operators, for one, select control plane nodes, and would never run again.
+    if not about_infra and not any(selects_node(so_far, node) for node in nodes):
+        draft.notes["infra"] = f"{source}: left alone, as its selectors match no infra node"
+        return
+    draft.select(INFRA_ROLE, "", source)
+    draft.tolerate(_TOLERATION)
+    draft.notes["infra"] = f"{source}: infra nodes, as {draft.namespace} is an infra namespace"
+
+
+def _repel(draft: Draft, source: str) -> None:
+    try:
+        draft.require(_AWAY, source)
+    except Refusal as refusal:
+        fix = f"for infra nodes, label the namespace {draft.namespace} {INFRA_NAMESPACE}=true"
+        reread = [(NAMESPACE, Key("", draft.namespace))]
+        raise Refusal(refusal.rule, f"{refusal}; {fix}", reread=reread) from refusal
+    draft.notes["infra"] = f"{source}: away from infra nodes"

@@ -1,0 +1,73 @@
+"""`moorage node-agent`."""
+
+import shlex
+import socket
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from moorage.errors import MoorageError
+from moorage.rules.validation import is_dns_subdomain
+from moorage_app.options import DEFAULT_NAMESPACE, Kubeconfig, Namespace
+from moorage_app.settings import LogFormat, LogLevel, period
+
+if TYPE_CHECKING:
+    from moorage_app.node_agent.apply import Applier
+
+
+def register(app: typer.Typer) -> None:
+    app.command("node-agent")(node_agent)
+
+
+def node_agent(
+    apply_command: Annotated[
+        str, Option(help="Puts the written files into effect. Split into words, with no shell.")
+    ],
+    root: Annotated[
+        Path, Option(exists=True, file_okay=False, help="Where the node's file system is.")
+    ] = Path("/"),
+    node_name: Annotated[
+        str, Option(envvar="NODE_NAME", help="This node. By default the host's name.")
+    ] = "",
+    apply_timeout: Annotated[float, period("How long the apply command may take.")] = 600,
+    kubeconfig: Kubeconfig = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+) -> None:
+    """Apply this node's NodeGroup settings (kubelet, cri, operatingSystem) when it is approved."""
+    try:
+        command = shlex.split(apply_command)
+    except ValueError as error:
+        raise MoorageError(f"cannot split --apply-command into words: {error}") from error
+    if not command:
+        raise MoorageError("--apply-command is empty")
+    name = node_name or socket.gethostname().lower()
+    if not is_dns_subdomain(name):
+        raise MoorageError(f"{name!r} is not a node's name")
+
+    import asyncio
+
+    from moorage_app.node_agent.apply import Applier
+    from moorage_app.node_agent.files import NodeFiles
+    from moorage_app.server.logs import start_logging
+
+    start_logging(LogLevel.INFO, LogFormat.JSON)
+    applier = Applier(files=NodeFiles(root), command=command, timeout=apply_timeout)
+    asyncio.run(_run(kubeconfig, name, applier))
+
+
+async def _run(kubeconfig: Path | None, name: str, applier: "Applier") -> None:
+    import asyncio
+    import signal
+    from contextlib import suppress
+
+    from moorage.cluster.client import connect
+    from moorage_app.node_agent.agent import Agent
+
+    async with connect(kubeconfig) as client:
+        running = asyncio.create_task(Agent(client, name, applier).run())
+        for signal_number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(signal_number, running.cancel)
+        with suppress(asyncio.CancelledError):
+            await running

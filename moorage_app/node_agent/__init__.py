@@ -1,0 +1,1 @@
+"""The agent that applies a NodeGroup's settings on one node."""

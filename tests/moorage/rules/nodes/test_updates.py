@@ -1,0 +1,164 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from moorage.apis import node_keys as keys
+from moorage.apis.machines import MachinePool
+from moorage.apis.node_keys import APPROVED, DISRUPTION_APPROVED, DRAINED, DRAINING
+from moorage.apis.node_keys import DISRUPTION_REQUIRED as REQUIRED
+from moorage.apis.node_keys import WAITING_FOR_APPROVAL as WAITING
+from moorage.rules.nodes import agent
+from moorage.rules.nodes.members import Members
+from moorage.rules.nodes.settings import settings_of
+from moorage.rules.nodes.updates import Step, next_steps, progress, take
+from tests.builders import NOW
+from tests.node_builders import edited, group, member
+
+CHECKSUM = settings_of(group()).checksum
+CURRENT = {keys.CHECKSUM: CHECKSUM}
+FAILED = {keys.APPLY_FAILED: f"{CHECKSUM}: it broke"}
+CLOSED = {"automatic": {"windows": [{"from": "8:00", "to": "9:00"}]}}
+MANUAL = {"approvalMode": "Manual"}
+
+
+def steps(*nodes, paused=False, desired=0, **spec):
+    pools = (MachinePool(spec={"replicas": desired}),)
+    members = Members(group(**spec), nodes, deployments=pools)
+    return {node.name: step for node, step in next_steps(members, now=NOW, paused=paused)}
+
+
+@pytest.mark.parametrize(
+    ("limit", "approved"), [(1, 1), (3, 3), ("3", 3), (9, 5), ("59%", 2), ("1%", 1), ("100%", 5)]
+)
+def test_max_concurrent(limit, approved):
+    nodes = [member(f"n{number}", WAITING) for number in range(5)]
+    assert len(steps(*nodes, update={"maxConcurrent": limit})) == approved
+
+
+@pytest.mark.parametrize(
+    ("other", "conditions"),
+    [
+        (member("b", APPROVED), {}),
+        (member("b", ready=False), {}),
+        (member("b", keys.CHAOS_VICTIM), {}),
+        (member("b"), {"desired": 3}),
+        (member("b"), {"paused": True}),
+        (member("b", APPROVED, annotations=FAILED), {"update": {"maxConcurrent": 2}}),
+    ],
+)
+def test_a_ready_node_waits(other, conditions):
+    assert steps(member("a", WAITING), other, **conditions) == {}
+
+
+def test_a_node_that_is_not_ready_needs_only_a_slot():
+    waiting = member("a", WAITING), member("b", WAITING, ready=False)
+    assert steps(*waiting, update={"maxConcurrent": 2}) == {"b": Step.APPROVE}
+    assert steps(*waiting, member("c", APPROVED)) == {}
+
+
+def test_a_failure_of_earlier_settings_stops_nothing():
+    stale = member("a", APPROVED, REQUIRED, annotations={keys.APPLY_FAILED: "older: it broke"})
+    assert steps(stale) == {"a": Step.CORDON}
+
+
+ASKING = (APPROVED, REQUIRED)
+
+
+@pytest.mark.parametrize(
+    ("node", "disruptions", "expected"),
+    [
+        (member("n", APPROVED), {}, None),
+        (member("n", REQUIRED), {}, None),
+        (member("n", *ASKING), {}, Step.CORDON),
+        (member("n", *ASKING, DRAINING, cordoned=True), {}, Step.DRAIN),
+        (member("n", *ASKING, DRAINING), {}, Step.CORDON),
+        (member("n", *ASKING, DRAINED), {}, Step.CORDON),
+        (member("n", *ASKING, DRAINED, cordoned=True), {}, Step.DISRUPT),
+        (member("n", *ASKING), {"automatic": {"drainBeforeApproval": False}}, Step.DISRUPT),
+        (member("n", *ASKING), CLOSED, None),
+        (member("n", *ASKING), MANUAL, None),
+        (member("n", *ASKING, DRAINING, cordoned=True), CLOSED, Step.CALL_OFF),
+        (member("n", *ASKING, DRAINED, cordoned=True), MANUAL, Step.CALL_OFF),
+        (member("n", *ASKING, DRAINED, DISRUPTION_APPROVED, cordoned=True), CLOSED, None),
+        (member("n", APPROVED, DRAINED, annotations=FAILED, cordoned=True), CLOSED, None),
+        (member("n", APPROVED, annotations=CURRENT), CLOSED, Step.FINISH),
+        (member("n", WAITING, annotations=CURRENT), {}, Step.FINISH),
+        (member("n", APPROVED, annotations=CURRENT, ready=False), {}, None),
+        (member("n", annotations=CURRENT), {}, None),
+    ],
+)
+def test_a_nodes_next_step(node, disruptions, expected):
+    assert steps(node, disruptions=disruptions).get("n") is expected
+
+
+def test_a_pause_calls_a_drain_off_and_starts_none():
+    nodes = member("a", *ASKING, DRAINING, cordoned=True), member("b", *ASKING)
+    assert steps(*nodes, paused=True) == {"a": Step.CALL_OFF}
+
+
+@pytest.mark.parametrize("cordoned", [False, True])
+@pytest.mark.parametrize("last", [Step.FINISH, Step.CALL_OFF])
+def test_only_our_own_cordon_is_lifted(cordoned, last):
+    node = member(cordoned=cordoned)
+    draining = edited(take(Step.CORDON, node, NOW))
+    assert draining.spec.unschedulable
+    assert edited(take(last, draining, NOW)) == node
+
+
+@pytest.mark.parametrize(
+    ("nodes", "disruptions", "expected"),
+    [
+        ([member()], {}, ""),
+        (
+            [member("a", WAITING), member("b", ready=False)],
+            {},
+            "the update waits for every node to be Ready",
+        ),
+        ([member("a", APPROVED)], {}, "a waits for its agent"),
+        ([member("a", *ASKING)], CLOSED, "a waits for a maintenance window"),
+        ([member("a", *ASKING, DRAINING)], {}, "a is being drained"),
+        (
+            [member("a", APPROVED, annotations=CURRENT, ready=False)],
+            {},
+            "a is updated, and not yet Ready",
+        ),
+    ],
+)
+def test_progress(nodes, disruptions, expected):
+    members = Members(group(disruptions=disruptions), tuple(nodes))
+    assert progress(members, now=NOW, paused=False) == expected
+
+
+def test_the_agent_asks_again_when_its_files_were_changed():
+    node = member(annotations=CURRENT)
+    assert agent.ask(node, CHECKSUM, files_match=True, now=NOW).patch() == {}
+    assert list(agent.ask(node, CHECKSUM, files_match=False, now=NOW).annotations) == [WAITING]
+
+
+def test_the_agent_does_not_retry_settings_that_failed():
+    node = member("n", *ASKING, DISRUPTION_APPROVED)
+    failed = edited(agent.report(node, CHECKSUM, failure="it broke", previous="older"))
+    assert failed.annotations == {APPROVED: "", keys.CHECKSUM: "older", **FAILED}
+    assert agent.ask(failed, CHECKSUM, files_match=False, now=NOW).patch() == {}
+    assert (
+        keys.APPLY_FAILED not in agent.ask(failed, "newer", files_match=False, now=NOW).annotations
+    )
+
+
+@given(st.integers(1, 3), st.lists(st.integers(0, 5), max_size=40))
+def test_any_order_of_turns_keeps_the_limit_and_ends_up_to_date(limit, turns):
+    """Turns 0 to 3 are an agent's, 4 is the controller's, and 5 is the controller's when paused."""
+    nodes = {f"n{number}": member(f"n{number}") for number in range(4)}
+    for turn in [*turns, *list(range(5)) * 30]:
+        members = Members(group(update={"maxConcurrent": limit}), tuple(nodes.values()))
+        assert len(members.updating) <= limit
+        node = nodes.get(f"n{turn}")
+        if node is None:
+            edits = [take(s, n, NOW) for n, s in next_steps(members, now=NOW, paused=turn == 5)]
+        elif agent.may_apply(node, CHECKSUM):
+            assert node.spec.unschedulable and DRAINED in node.annotations
+            edits = [agent.report(node, CHECKSUM, failure=None, previous=None)]
+        else:
+            edits = [agent.ask(node, CHECKSUM, files_match=True, now=NOW)]
+        nodes |= {edit.node.name: edited(edit) for edit in edits}
+    assert nodes == {name: member(name, annotations=CURRENT) for name in nodes}
