@@ -1,0 +1,17 @@
+"""The namespace that kubectl would use."""
+
+import os
+from pathlib import Path
+
+
+def current_namespace(kubeconfig: Path | None) -> str:
+    """For a kubeconfig that `connect` has accepted."""
+    from kubernetes_asyncio import config
+
+    source = str(kubeconfig or os.environ.get("KUBECONFIG") or Path.home() / ".kube" / "config")
+    try:
+        _, current = config.list_kube_config_contexts(source)
+    except config.ConfigException:
+        # In a pod there is no file.
+        return "default"
+    return str(current["context"].get("namespace") or "default")

@@ -1,0 +1,1 @@
+"""What is wrong with an install, judged from its objects, and how to fix it."""

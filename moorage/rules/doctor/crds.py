@@ -1,0 +1,52 @@
+"""Whether each installed feature has its CRDs, and whose they are."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import get_args
+
+from moorage.apis.base import CustomKind, Feature, Key, Resource
+from moorage.apis.custom_kinds import CUSTOM_KINDS
+from moorage.apis.extensions import Crd
+from moorage.apis.flavor import KUEUE_FLAVORS, RESOURCE_FLAVOR
+from moorage.apis.labels import MANAGED_BY, MANAGER
+from moorage.rules.doctor.findings import Finding, Outcome
+
+FEATURES: tuple[Feature, ...] = get_args(Feature)
+
+
+def check_crds(crds: Mapping[Key, Crd], with_roles: Collection[Feature]) -> Outcome:
+    """A feature is installed if it has its role, or one CRD of ours."""
+    stored = {kind: crds.get(Key("", kind.crd_name)) for kind in CUSTOM_KINDS}
+    ours = [kind for kind, crd in stored.items() if crd and crd.ours]
+    foreign = [kind.crd_name for kind, crd in stored.items() if crd and not crd.ours]
+    features = [each for each in FEATURES if each in {*with_roles, *(k.feature for k in ours)}]
+    others = f"; someone else's: {', '.join(foreign)}" if foreign else ""
+    if not features:
+        finding = Finding(problem="Moorage is not installed", fix="run `moorage install`")
+        return Outcome(f"none is Moorage's{others}", [finding])
+    findings = [
+        finding
+        for kind, crd in stored.items()
+        if kind.feature in features
+        for finding in _check_crd(kind, crd)
+    ]
+    return Outcome(f"{len(ours)} are Moorage's, for {', '.join(features)}{others}", findings)
+
+
+def _check_crd(kind: CustomKind[Resource], crd: Crd | None) -> Iterator[Finding]:
+    name, again = kind.crd_name, "run `moorage install` again"
+    effect = f"so Moorage does nothing for a {kind.name}"
+    if crd is None:
+        yield Finding(problem=f"the CRD {name} is missing, {effect}", fix=again)
+    elif not crd.ours:
+        # A current Kueue's flavors are read as they are.
+        if not (kind is RESOURCE_FLAVOR and any(crd.serves(k.version) for k in KUEUE_FLAVORS)):
+            yield Finding(
+                problem=f"the CRD {name} is someone else's, so Moorage runs no controller for it",
+                fix=f"if it is Moorage's, `kubectl label --overwrite crd {name} "
+                f"{MANAGED_BY}={MANAGER}`; if not, install without the feature {kind.feature}",
+            )
+    elif crd.terminating:
+        fix = f"let that finish (`kubectl get {name} -A` shows what is left), then {again}"
+        yield Finding(problem=f"the CRD {name} is being deleted", fix=fix)
+    elif not crd.serves(kind.version):
+        yield Finding(problem=f"the CRD {name} does not serve {kind.version}, {effect}", fix=again)

@@ -1,0 +1,1 @@
+"""Runs the server's rules on a picture of the cluster, for `explain` and `report`."""

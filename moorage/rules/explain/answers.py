@@ -1,0 +1,122 @@
+"""What `moorage explain` finds. `-o json` prints these as they are."""
+
+from typing import Literal
+
+from moorage.apis.base import Json, Model
+
+
+class Mutation(Model):
+    """What the pod webhook does with a pod."""
+
+    # For each rule that applies, the object behind it and what it asks for.
+    sources: dict[str, str]
+    patch: tuple[Json, ...] = ()
+    warnings: tuple[str, ...] = ()
+    refusal: str | None = None
+
+
+class Refused(Model):
+    by: Literal["scheduler", "moorage"]
+    rule: str
+    reason: str
+    nodes: tuple[str, ...]
+
+
+class Candidate(Model):
+    """An allowed node. The extender either offers it with a score or passes it over."""
+
+    node: str
+    capacity_type: str
+    instance_type: str
+    zone: str
+    frequency: int | None = None
+    # Of the share of the node that the pod takes.
+    hourly_cost: float | None = None
+    estimated: bool = False
+    last_resort: bool = False
+    score: int | None = None
+    passed_over: str | None = None
+
+
+class Verdict(Model):
+    """Every node, for one pod. Unless the extender `ranked` them, the order is a guess."""
+
+    ranked: bool
+    refused: tuple[Refused, ...]
+    allowed: tuple[Candidate, ...]
+
+
+class Remedy(Model):
+    """Changes under which the rules were run again, and the node that they then chose."""
+
+    changes: tuple[str, ...]
+    node: str
+    needs_new_pod: bool = False
+
+
+class PodAnswer(Model):
+    namespace: str
+    name: str
+    phase: str
+    node: str | None = None
+    scheduler: str
+    scheduler_message: str | None = None
+    # The webhook's own record in the pod, and what it would do with the same pod today.
+    added: dict[str, str]
+    today: Mutation
+    verdict: Verdict
+    remedies: tuple[Remedy, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+class Lack(Model):
+    """What keeps one flavor from a Workload: an obstacle, or too little quota for a resource."""
+
+    pod_set: str
+    flavor: str | None = None
+    obstacle: str | None = None
+    resource: str | None = None
+    asked: str | None = None
+    free: str | None = None
+    short: str | None = None
+    # What would be free with nothing admitted.
+    ceiling: str | None = None
+
+
+class QueueAnswer(Model):
+    namespace: str
+    name: str
+    state: Literal["NotQueued", "Inadmissible", "Pending", "Admitted", "Finished"]
+    message: str
+    local_queue: str | None = None
+    cluster_queue: str | None = None
+    place: int | None = None
+    line_length: int | None = None
+    lacks: tuple[Lack, ...] = ()
+
+
+class PlanAnswer(Model):
+    """For an object that is not applied yet, or that a new policy covers."""
+
+    kind: str
+    namespace: str
+    name: str
+    replicas: int
+    queue: QueueAnswer | None = None
+    mutation: Mutation | None = None
+    # How many replicas each node gets.
+    placed: dict[str, int]
+    pending: int = 0
+    # For the first replica that stays Pending, or else for the first of all.
+    verdict: Verdict | None = None
+    remedies: tuple[Remedy, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+class Explanation(Model):
+    queue: QueueAnswer | None = None
+    pod: PodAnswer | None = None
+    plans: tuple[PlanAnswer, ...] | None = None
+    # What could not be read, and what was assumed in its place.
+    gaps: tuple[str, ...] = ()
+    not_modelled: str | None = None

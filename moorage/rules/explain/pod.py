@@ -1,0 +1,125 @@
+"""Explains a pod that exists."""
+
+from collections.abc import Iterator
+
+from pydantic import TypeAdapter, ValidationError
+
+from moorage.apis import labels as label
+from moorage.apis.base import find_condition
+from moorage.apis.core import Container, Pod
+from moorage.apis.selectors import Affinity
+from moorage.rules.explain.answers import Mutation, PodAnswer, Verdict
+from moorage.rules.explain.remedies import remedies
+from moorage.rules.explain.verdict import judge
+from moorage.rules.explain.world import World, with_spec
+from moorage.rules.pod_summary import summarize
+from moorage.rules.requests import own_requests
+from moorage.rules.spot.node_rules import objection_to
+from moorage.rules.spot.policy import ComponentPolicy
+
+_RECORD = TypeAdapter(dict[str, str])
+
+
+def explain_pod(world: World, pod: Pod) -> PodAnswer:
+    """A pod that has a node is judged as if it were placed again now."""
+    node, scheduled = pod.spec.node_name, find_condition(pod.status.conditions, "PodScheduled")
+    with world.unbound(pod) as waiting:
+        verdict = judge(world, waiting)
+        _, today = world.admit(waiting)
+        stuck = not (node or verdict.allowed)
+        ways_out = remedies(world, _before_webhook(world, waiting), verdict, waiting) if stuck else ()
+    return PodAnswer(
+        namespace=pod.namespace,
+        name=pod.name,
+        phase=pod.status.phase or "Pending",
+        node=node or None,
+        scheduler=pod.spec.scheduler_name,
+        scheduler_message=scheduled.message or None if scheduled else None,
+        added=_record_in(pod),
+        today=today,
+        verdict=verdict,
+        remedies=tuple(ways_out),
+        notes=(*policy_notes(world, pod), *_notes(world, pod, today, verdict)),
+    )
+
+
+def policy_notes(world: World, pod: Pod) -> Iterator[str]:
+    """Why a component's rules are not what the SpotWorkload says."""
+    policy = world.component_of(pod)
+    if policy is None:
+        return
+    if pod.namespace in world.policies.exempt_namespaces:
+        yield f"the webhook leaves the namespace {pod.namespace} alone"
+    elif world.fleet.paused:
+        yield f"Moorage is paused, so {policy.source} does not apply; `moorage resume` ends that"
+    elif policy.observes:
+        yield (
+            f"{policy.source} only observes; to see what it would do, pass it to "
+            "`moorage explain -f` with mode: Enforce"
+        )
+    if cause := world.fleet.policies.invalid.get(policy.workload.key):
+        yield f"SpotWorkload {policy.workload.name} is invalid: {cause}"
+
+
+def _notes(world: World, pod: Pod, today: Mutation, verdict: Verdict) -> Iterator[str]:
+    policy = world.policy_for(pod, world.fleet)
+    facts = world.fleet.facts.get(pod.spec.node_name)
+    if policy and not verdict.ranked:
+        yield f"{pod.spec.scheduler_name} does not ask Moorage about the rules of {policy.source}"
+    if policy and facts and (objection := objection_to(facts, policy)):
+        yield f"{policy.source} does not allow the pod's node today: {objection.reason}"
+    if today.patch:
+        yield "the pod was made before its policy or a change to it, or while Moorage was down"
+    if label.RELEASED in pod.labels:
+        yield "the pod is released from its ReplicaSet, and goes once its replacement is Ready"
+    if not pod.spec.node_name and verdict.allowed:
+        yield (
+            f"these rules allow {verdict.allowed[0].node}; if the pod stays Pending, the cause is "
+            "one that is not modelled, or its scheduler is down (see `moorage doctor`)"
+        )
+
+
+def _record_in(pod: Pod) -> dict[str, str]:
+    try:
+        return _RECORD.validate_json(pod.annotations.get(label.PLACEMENT, "{}"))
+    except ValidationError:
+        return {}
+
+
+def _before_webhook(world: World, pod: Pod) -> Pod:
+    """Without the affinity and sizes that its component wrote, so that a change to that tells.
+
+    The template alone would not do: it lacks the sidecars that other webhooks inject.
+    """
+    policy = world.component_of(pod)
+    if policy is None:
+        return pod
+    controller = world.fleet.controller_of(summarize(pod))
+    if controller is None:
+        return with_spec(pod, affinity=_without_terms_of(policy, pod.spec.affinity))
+    template = controller.spec.template.spec
+    stated = {each.name: each for each in template.containers or ()}
+    containers = tuple(
+        _with_stated_sizes(each, stated.get(each.name), policy) for each in pod.spec.containers or ()
+    )
+    return with_spec(pod, affinity=template.affinity, containers=containers)
+
+
+def _with_stated_sizes(now: Container, stated: Container | None, policy: ComponentPolicy) -> Container:
+    if stated is None:
+        return now
+    requests = {name: size for name, size in now.resources.requests.items() if name not in policy.size}
+    own = own_requests(stated.resources)
+    requests |= {name: own[name] for name in policy.size if name in own}
+    resources = now.resources.model_copy(update={"requests": requests})
+    return now.model_copy(update={"resources": resources})
+
+
+def _without_terms_of(policy: ComponentPolicy, affinity: Affinity) -> Affinity:
+    ours = (policy.affinity_term, *policy.anti_affinity_terms)
+    parts = {"pod_affinity": affinity.pod_affinity, "pod_anti_affinity": affinity.pod_anti_affinity}
+    own = {
+        name: part.model_copy(update={"required": tuple(t for t in part.required if t not in ours)})
+        for name, part in parts.items()
+    }
+    return affinity.model_copy(update=own)

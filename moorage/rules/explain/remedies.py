@@ -1,0 +1,99 @@
+"""The smallest changes that would place a Pending pod, each proved by running the rules again."""
+
+from collections.abc import Iterator
+from itertools import chain, islice, zip_longest
+
+from moorage.apis.core import Pod
+from moorage.rules.explain.answers import Remedy, Verdict
+from moorage.rules.explain.changes import add_node_like, propose
+from moorage.rules.explain.trial import Change, Trial
+from moorage.rules.explain.world import World
+from moorage.rules.spot.node_rules import objection_to
+from moorage.rules.spot.policy import ComponentPolicy
+from moorage.rules.spot.ranking import alike
+
+MOST_CHANGES = 4
+_MOST_NODES_TRIED = 100
+_MOST_REMEDIES = 3
+
+
+def remedies(world: World, source: Pod, verdict: Verdict, stored: Pod | None) -> list[Remedy]:
+    """`source` is the pod before the webhook, and `stored` the one that waits, if one exists."""
+    policy = world.component_of(source)
+    if policy and policy.workload.key in world.fleet.policies.invalid:
+        policy = None
+    found = []
+    for name in islice(_representatives(world, verdict), _MOST_NODES_TRIED):
+        start = Trial(
+            pod=source,
+            node=world.fleet.nodes[name],
+            workload=policy.workload if policy else None,
+            component_name=policy.name if policy else "",
+        )
+        found += filter(None, (_pursue(world, start), _pursue(world, add_node_like(start, world))))
+    proved = (_prove(world, trial, stored) for trial in _smallest(found))
+    return list(islice(filter(None, proved), _MOST_REMEDIES))
+
+
+def _representatives(world: World, verdict: Verdict) -> Iterator[str]:
+    """The emptiest of alike nodes that were refused alike, taking each reason in turn."""
+    by_reason = (
+        [min(names, key=world.fleet.fullness) for names in groups.values()]
+        for groups, _ in (alike(each.nodes, world.fleet.facts) for each in verdict.refused)
+    )
+    return filter(None, chain.from_iterable(zip_longest(*by_reason)))
+
+
+def _pursue(world: World, start: Trial) -> Trial | None:
+    """Lift one objection to the trial's node after another."""
+    trial: Trial | None = start
+    while trial and len(trial.changes) <= MOST_CHANGES and (outcome := trial.run(world)):
+        admitted, verdict = outcome
+        if verdict.allowed:
+            return trial
+        rule = verdict.refused[0].rule
+        if rule == "nodeAffinity" and world.fleet.autoscaled:
+            rule = _rule_behind_affinity(world, trial, admitted) or rule
+        trial = propose(trial, rule, admitted, world)
+        # The webhook has put back what the change took away.
+        if trial and trial.changes[-1] in trial.changes[:-1]:
+            return None
+    return None
+
+
+def _rule_behind_affinity(world: World, trial: Trial, admitted: Pod) -> str | None:
+    """For autoscalers the webhook writes the node rules as affinity, which hides their names."""
+    policy = world.component_of(admitted)
+    if policy is None or trial.component is None:
+        return None
+    edited = ComponentPolicy(workload=policy.workload, name=policy.name, spec=trial.component)
+    facts = world.fleet.with_nodes([trial.node]).facts[trial.node.name]
+    if objection := objection_to(facts, edited):
+        return objection.rule
+    return "fallback" if edited.waits and not facts.spot else None
+
+
+def _smallest(trials: list[Trial]) -> Iterator[Trial]:
+    """Fewest changes first, and none that only adds to, or varies, an earlier one."""
+    seen: list[set[str]] = []
+    for trial in sorted(trials, key=lambda each: _size(each.changes)):
+        kinds = {change.kind for change in trial.changes}
+        if not any(earlier <= kinds for earlier in seen):
+            seen.append(kinds)
+            yield trial
+
+
+def _size(changes: tuple[Change, ...]) -> tuple[int, float]:
+    return len(changes), sum(change.size for change in changes)
+
+
+def _prove(world: World, trial: Trial, stored: Pod | None) -> Remedy | None:
+    outcome = trial.run(world, everywhere=True)
+    if outcome is None or not outcome[1].allowed:
+        return None
+    admitted, verdict = outcome
+    return Remedy(
+        changes=tuple(change.text for change in trial.changes),
+        node=verdict.allowed[0].node,
+        needs_new_pod=stored is not None and admitted.spec != stored.spec,
+    )

@@ -1,0 +1,114 @@
+"""What the SpotWorkloads' pods cost and risk, by component, by namespace and in all."""
+
+from itertools import groupby
+
+from moorage.apis.base import Model
+from moorage.rules.spot.cost import HOURS_A_MONTH, Bill, Costing
+from moorage.rules.spot.fleet import Fleet
+from moorage.rules.spot.policy import ComponentPolicy
+
+_DIGITS = 6
+
+
+class Line(Model):
+    """A sum is None where no pod has the price that it needs, and leaves out those without."""
+
+    namespace: str | None = None
+    spot_workload: str | None = None
+    component: str | None = None
+    spot: int
+    on_demand: int
+    pending: int
+    hourly_cost: float | None
+    monthly_cost: float | None
+    monthly_savings: float | None
+    savings_percent: float | None
+    monthly_interruptions: float
+    # The pool that holds most of the replicas, and how many that is.
+    worst_pool: str | None
+    worst_pool_loss: int
+    # How many replicas have an estimated price, no price, no on-demand price, no frequency.
+    estimated: int
+    unpriced: int
+    uncompared: int
+    unrated: int
+
+
+class Nodes(Model):
+    """The whole cluster, with the room that nothing requests."""
+
+    count: int
+    hourly_cost: float | None
+    estimated: int
+    unpriced: int
+
+
+class Report(Model):
+    components: tuple[Line, ...]
+    namespaces: tuple[Line, ...]
+    total: Line
+    nodes: Nodes
+    # With -f: the total of the same components where they run now.
+    today: Line | None = None
+    gaps: tuple[str, ...] = ()
+
+
+def report(fleet: Fleet, namespace: str = "") -> Report:
+    costing = Costing(fleet)
+    bills = {
+        policy: costing.bill(fleet.pods_of(policy))
+        for key in sorted(fleet.policies.workloads)
+        if namespace in ("", key.namespace)
+        for _, policy in sorted(fleet.policies.components(key).items())
+    }
+    by_namespace = groupby(bills, key=lambda policy: policy.workload.namespace)
+    return Report(
+        components=tuple(_component_line(policy, bill) for policy, bill in bills.items()),
+        namespaces=tuple(
+            _line(sum(map(bills.__getitem__, policies), Bill()), namespace=name)
+            for name, policies in by_namespace
+        ),
+        total=_line(sum(bills.values(), Bill())),
+        nodes=_nodes(fleet),
+    )
+
+
+def _component_line(policy: ComponentPolicy, bill: Bill) -> Line:
+    namespace, name = policy.workload.key
+    return _line(bill, namespace=namespace, spot_workload=name, component=policy.name)
+
+
+def _line(bill: Bill, **names: str) -> Line:
+    placed = bill.spot + bill.on_demand
+    priced = not placed or bill.unpriced < placed
+    compared = not placed or bill.unpriced + bill.uncompared < placed
+    pool, loss = min(bill.pools.items(), key=lambda each: (-each[1], each[0]), default=(None, 0))
+    saved = bill.hourly_savings / bill.on_demand_hourly if bill.on_demand_hourly else None
+    return Line(
+        **names,
+        spot=bill.spot,
+        on_demand=bill.on_demand,
+        pending=bill.pending,
+        hourly_cost=round(bill.hourly, _DIGITS) if priced else None,
+        monthly_cost=round(bill.hourly * HOURS_A_MONTH, _DIGITS) if priced else None,
+        monthly_savings=round(bill.hourly_savings * HOURS_A_MONTH, _DIGITS) if compared else None,
+        savings_percent=None if saved is None else round(saved * 100, _DIGITS),
+        monthly_interruptions=round(bill.interruptions, _DIGITS),
+        worst_pool=str(pool) if pool else None,
+        worst_pool_loss=loss,
+        estimated=bill.estimated,
+        unpriced=bill.unpriced,
+        uncompared=bill.uncompared,
+        unrated=bill.unrated,
+    )
+
+
+def _nodes(fleet: Fleet) -> Nodes:
+    nodes = fleet.facts.values()
+    prices = [node.price for node in nodes if node.price is not None]
+    return Nodes(
+        count=len(nodes),
+        hourly_cost=float(sum(prices)) if prices else None,
+        estimated=sum(node.price_estimated for node in nodes),
+        unpriced=len(nodes) - len(prices),
+    )

@@ -1,0 +1,87 @@
+"""The objects that make pods, each with the pod that its controller would send."""
+
+from dataclasses import dataclass
+
+from moorage.apis import labels as label
+from moorage.apis.apps import DEPLOYMENT, REPLICA_SET, STATEFUL_SET, Replicated
+from moorage.apis.base import Key, Kind, Model, OwnerReference, Resource
+from moorage.apis.batch import JOB, Job
+from moorage.apis.core import POD, Pod, PodTemplate
+from moorage.rules.pod_summary import PodSummary
+from moorage.rules.spot.claims import top_controller
+
+_HASH = "planned"
+
+
+class _CronJobSpec(Model):
+    job_template: Job = Job()
+
+
+class CronJob(Resource):
+    spec: _CronJobSpec = _CronJobSpec()
+
+
+POD_MAKERS: tuple[Kind[Resource], ...] = (
+    POD,
+    DEPLOYMENT,
+    STATEFUL_SET,
+    Kind(REPLICA_SET.api_version, REPLICA_SET.name, REPLICA_SET.plural, Replicated),
+    JOB,
+    Kind(JOB.api_version, "CronJob", "cronjobs", CronJob),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    kind: str
+    key: Key
+    replicas: int
+    pod: Pod
+    # Set for a Job, and for the next run of a CronJob.
+    job: Job | None = None
+
+    @property
+    def identity(self) -> tuple[str, Key]:
+        return self.kind, self.key
+
+
+def subject_of(kind: str, maker: Resource) -> Subject:
+    """`maker` is of the model of one of POD_MAKERS."""
+    key, uid = maker.key, f"planned/{kind}/{maker.key}"
+    if isinstance(maker, Pod):
+        metadata = maker.metadata.model_copy(update={"uid": uid})
+        # A pod that was saved from a cluster names the node that it was given there.
+        unbound = maker.spec.model_copy(update={"node_name": ""}) if maker.uid else maker.spec
+        return Subject(kind, key, 1, Pod(metadata=metadata, spec=unbound))
+    if isinstance(maker, Replicated):
+        template, owner = maker.spec.template, (kind, key.name)
+        if kind == DEPLOYMENT.name:
+            template = _with_labels(template, {label.POD_TEMPLATE_HASH: _HASH})
+            owner = (REPLICA_SET.name, f"{key.name}-{_HASH}")
+        return Subject(kind, key, maker.spec.replicas, _pod_of(template, key, *owner, uid))
+    job = maker.spec.job_template if isinstance(maker, CronJob) else maker
+    assert isinstance(job, Job)
+    own = {"name": key.name, "namespace": key.namespace, "uid": uid}
+    job = Job(metadata=job.metadata.model_copy(update=own), spec=job.spec)
+    template = job.spec.template
+    if job.queue_name:
+        template = _with_labels(template, {label.WORKLOAD: key.name})
+    return Subject(kind, key, job.pod_count, _pod_of(template, key, JOB.name, key.name, uid), job)
+
+
+def maker_of(pod: PodSummary) -> tuple[str, Key]:
+    """The `identity` of the subject that would replace this pod."""
+    direct = pod.owner[:2] if pod.owner else (POD.name, pod.name)
+    kind, name = top_controller(pod.labels, pod.owner) or direct
+    return kind, Key(pod.namespace, name)
+
+
+def _with_labels(template: PodTemplate, labels: dict[str, str]) -> PodTemplate:
+    metadata = template.metadata.model_copy(update={"labels": template.metadata.labels | labels})
+    return template.model_copy(update={"metadata": metadata})
+
+
+def _pod_of(template: PodTemplate, key: Key, owner_kind: str, owner_name: str, uid: str) -> Pod:
+    owner = OwnerReference(kind=owner_kind, name=owner_name, uid=uid, controller=True)
+    own = {"name": key.name, "namespace": key.namespace, "uid": uid, "owner_references": (owner,)}
+    return Pod(metadata=template.metadata.model_copy(update=own), spec=template.spec)

@@ -1,0 +1,93 @@
+"""`moorage explain` and `moorage report`: why pods run where they do, and what that costs."""
+
+import asyncio
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from moorage.errors import MoorageError
+from moorage_app.options import DEFAULT_NAMESPACE, Format, Kubeconfig, Namespace, Output, PodNamespace
+from moorage_app.terminal import print_json
+
+if TYPE_CHECKING:
+    from moorage.rules.explain.answers import Explanation
+    from moorage.rules.explain.report import Report
+
+Files = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--filename",
+        "-f",
+        help="Manifests that are not applied yet: a file, a folder, or - for standard input.",
+        readable=False,
+    ),
+]
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(explain)
+    app.command()(report)
+
+
+def explain(
+    target: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[POD | KIND/NAME]", help="A pod, job, workload, deployment or statefulset."
+        ),
+    ] = None,
+    files: Files = None,
+    pod_namespace: PodNamespace = None,
+    output: Output = Format.TABLE,
+    kubeconfig: Kubeconfig = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+) -> None:
+    """Say why a pod or a Job is where it is, or where a file's would go. Changes nothing."""
+    from moorage.apis.base import Key
+    from moorage.cluster.client import connect
+    from moorage.cluster.kubeconfig import current_namespace
+    from moorage_app.explain.explanation_text import print_explanation
+    from moorage_app.explain.files import read_documents
+    from moorage_app.explain.manifests import sort_out
+    from moorage_app.explain.questions import explain_manifests, explain_object, parse_target
+
+    if (target is None) == (not files):
+        raise MoorageError("name either a pod, or KIND/NAME, or files with -f")
+    documents = read_documents(files) if files else []
+    kind, name = parse_target(target or "")
+
+    async def ask() -> "Explanation":
+        async with connect(kubeconfig) as client:
+            scope = pod_namespace or current_namespace(kubeconfig)
+            if documents:
+                return await explain_manifests(client, namespace, sort_out(documents, scope))
+            return await explain_object(client, namespace, kind, Key(scope, name))
+
+    (print_json if output is Format.JSON else print_explanation)(asyncio.run(ask()))
+
+
+def report(
+    files: Files = None,
+    pod_namespace: PodNamespace = None,
+    output: Output = Format.TABLE,
+    kubeconfig: Kubeconfig = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+) -> None:
+    """Say what each component costs, saves and risks: in every namespace, or that of -n."""
+    from moorage.cluster.client import connect
+    from moorage.cluster.kubeconfig import current_namespace
+    from moorage_app.explain.files import read_documents
+    from moorage_app.explain.manifests import sort_out
+    from moorage_app.explain.questions import report_on
+    from moorage_app.explain.report_text import print_report
+
+    documents = read_documents(files) if files else []
+
+    async def ask() -> "Report":
+        async with connect(kubeconfig) as client:
+            scope = pod_namespace or current_namespace(kubeconfig)
+            manifests = sort_out(documents, scope) if documents else None
+            return await report_on(client, namespace, pod_namespace or "", manifests)
+
+    (print_json if output is Format.JSON else print_report)(asyncio.run(ask()))

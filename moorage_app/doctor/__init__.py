@@ -1,0 +1,1 @@
+"""Reads an install for `moorage doctor`, and prints what was found."""

@@ -1,0 +1,194 @@
+"""Runs every check. One that the user lacks the rights for is skipped, and says so."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+
+from certs.secret import SECRET_NAME
+from moorage.apis.admission import CONFIGURATION_KEY, MUTATING, VALIDATING
+from moorage.apis.apps import DEPLOYMENT, STATEFUL_SET, Replicated
+from moorage.apis.autoscaling import AUTOSCALER, Autoscaler
+from moorage.apis.base import Json, Key, Kind, Resource
+from moorage.apis.batch import JOB
+from moorage.apis.core import NAMESPACE, NODE, POD, SECRET
+from moorage.apis.extensions import CRD
+from moorage.apis.kueue import WORKLOAD
+from moorage.apis.spot import SPOT_WORKLOAD
+from moorage.cluster.client import AnyKind, Client
+from moorage.cluster.errors import ApiError
+from moorage.cluster.lease import LEASE_NAME
+from moorage.rules.doctor.autoscalers import check_autoscalers
+from moorage.rules.doctor.catalog import check_catalog
+from moorage.rules.doctor.crds import FEATURES, check_crds
+from moorage.rules.doctor.findings import Check, Diagnosis, Finding, NotChecked, Outcome
+from moorage.rules.doctor.processes import check_version
+from moorage.rules.doctor.reach import check_policies, namespaces_reached
+from moorage_app.doctor.certificates import check_certificates
+from moorage_app.doctor.probes import dry_run_a_pod, live_holder
+from moorage_app.explain.reading import Reading
+from moorage_app.install.render import NAME, containers
+from moorage_app.scheduler_config import SCHEDULER_LEASE
+
+_CLUSTER_ROLE = Kind(
+    "rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles", Resource, namespaced=False
+)
+_REINSTALL = "run `moorage install` again"
+
+
+async def examine(client: Client, namespace: str, probe_namespace: str | None) -> Diagnosis:
+    reading = await Reading.of(client, namespace, leaving_out=(POD, JOB, WORKLOAD))
+    install = _Install(client, reading, probe_namespace)
+    steps = {
+        "crds": install.crds,
+        "server": install.server,
+        "webhook": install.webhook,
+        "certificates": install.certificates,
+        "scheduler": install.scheduler,
+        "version": install.version,
+        "pause": install.pause,
+        "catalog": install.catalog,
+        "policies": install.policies,
+        "hpa": install.autoscalers,
+    }
+    checks = await asyncio.gather(*(_run(name, step) for name, step in steps.items()))
+    return Diagnosis(healthy=not any(each.findings for each in checks), checks=tuple(checks))
+
+
+async def _run(name: str, step: Callable[[], Awaitable[Outcome]]) -> Check:
+    try:
+        seen, findings = await step()
+    except (NotChecked, ApiError) as error:
+        if isinstance(error, ApiError) and error.status != 403:
+            raise
+        return Check(name=name, status="skipped", detail=str(error))
+    found = tuple(findings)
+    return Check(name=name, status="failed" if found else "ok", detail=seen, findings=found)
+
+
+class _Install:
+    def __init__(self, client: Client, reading: Reading, probe_namespace: str | None) -> None:
+        self._client = client
+        self._reading = reading
+        self._snapshot = reading.snapshot
+        self._world = reading.world()
+        self._home = reading.snapshot.namespace
+        self._probe_namespace = probe_namespace
+
+    async def crds(self) -> Outcome:
+        self._snapshot.require(CRD)
+        roles = {each: Key("", f"{NAME}-{each}") for each in FEATURES}
+        with_roles = [f for f, key in roles.items() if await self._peek(_CLUSTER_ROLE, key)]
+        return check_crds(self._snapshot.crds, with_roles)
+
+    async def server(self) -> Outcome:
+        leader = await live_holder(self._client, Key(self._home, LEASE_NAME))
+        if leader is None:
+            problem = "no server leads, so nothing is admitted, evacuated or repaired"
+            return Outcome("no leader", [Finding(problem=problem, fix=self._look_at("server"))])
+        stored = await self._peek(DEPLOYMENT, Key(self._home, NAME))
+        deployment = Replicated.model_validate(stored) if stored else None
+        if deployment and deployment.status.ready_replicas < deployment.spec.replicas:
+            ready = f"{deployment.status.ready_replicas} of {deployment.spec.replicas}"
+            finding = Finding(problem=f"only {ready} replicas are Ready", fix=self._look_at("server"))
+            return Outcome(f"{leader} leads", [finding])
+        return Outcome(f"{leader} leads")
+
+    async def webhook(self) -> Outcome:
+        webhooks = await self._webhooks(MUTATING)
+        if not webhooks:
+            problem = "the MutatingWebhookConfiguration moorage is missing or empty"
+            return Outcome("not registered", [Finding(problem=problem, fix=_REINSTALL)])
+        reached = namespaces_reached(webhooks, self._snapshot.namespaces.values())
+        namespace = self._probe_namespace or min(
+            reached, key=lambda name: (name != "default", name), default="default"
+        )
+        return await dry_run_a_pod(self._client, namespace, self._look_at("server"))
+
+    async def certificates(self) -> Outcome:
+        webhooks = [*await self._webhooks(MUTATING), *await self._webhooks(VALIDATING)]
+        if not webhooks:
+            raise NotChecked("no webhook is registered")
+        secret = await self._peek(SECRET, Key(self._home, SECRET_NAME))
+        leaf = secret.get("data", {}).get("tls.crt", "") if secret else None
+        return check_certificates(webhooks, leaf, self._home, datetime.now(UTC))
+
+    async def scheduler(self) -> Outcome:
+        self._need_own_scheduler()
+        if holder := await live_holder(self._client, Key(self._home, SCHEDULER_LEASE)):
+            return Outcome(f"{holder} leads")
+        problem = "Moorage's scheduler is not running, so the SpotWorkloads' pods stay Pending"
+        return Outcome("no leader", [Finding(problem=problem, fix=self._look_at("scheduler"))])
+
+    async def version(self) -> Outcome:
+        self._need_own_scheduler()
+        deployment = await self._client.get(DEPLOYMENT, Key(self._home, NAME))
+        scheduler = containers(deployment).get("scheduler") if deployment else None
+        if scheduler is None:
+            raise NotChecked(f"no Deployment {self._home}/{NAME} names the scheduler's image")
+        cluster = await self._client.call("GET", "/version")
+        return check_version(scheduler["image"], cluster["gitVersion"])
+
+    async def pause(self) -> Outcome:
+        self._need_config_maps()
+        if not self._snapshot.paused:
+            return Outcome("not paused")
+        problem = "Moorage is paused, so it steers no pod to spot and evacuates no node"
+        return Outcome("paused", [Finding(problem=problem, fix="run `moorage resume`")])
+
+    async def catalog(self) -> Outcome:
+        self._need_spot()
+        self._snapshot.require(NODE)
+        self._need_config_maps()
+        follower = self._reading.follower.catalog
+        return check_catalog(
+            self._world.fleet.facts.values(),
+            imported_at=follower.current.imported_at,
+            problem=follower.problem,
+            now=self._world.now,
+        )
+
+    async def policies(self) -> Outcome:
+        self._snapshot.require(SPOT_WORKLOAD, NAMESPACE)
+        webhooks = await self._webhooks(MUTATING)
+        reached = namespaces_reached(webhooks, self._snapshot.namespaces.values())
+        unreadable = {
+            (informer.kind.name, key): invalid.cause
+            for informer in self._snapshot.informers
+            for key, invalid in informer.invalid.items()
+        }
+        return check_policies(self._world.policies, unreadable, reached if webhooks else None)
+
+    async def autoscalers(self) -> Outcome:
+        self._need_spot()
+        self._snapshot.require(SPOT_WORKLOAD, DEPLOYMENT, STATEFUL_SET)
+        stored = await self._client.list(AUTOSCALER)
+        return check_autoscalers(self._world, list(map(Autoscaler.model_validate, stored)))
+
+    async def _webhooks(self, kind: AnyKind) -> list[Json]:
+        return list((await self._client.get(kind, CONFIGURATION_KEY) or {}).get("webhooks", ()))
+
+    async def _peek(self, kind: AnyKind, key: Key) -> Json | None:
+        """For an object that a check can do without."""
+        try:
+            return await self._client.get(kind, key)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return None
+
+    def _need_config_maps(self) -> None:
+        if refusal := self._snapshot.forbidden.get(self._snapshot.config_maps.feed):
+            raise NotChecked(refusal)
+
+    def _need_spot(self) -> None:
+        if not self._snapshot.serves(SPOT_WORKLOAD):
+            raise NotChecked("the feature spot is not installed")
+
+    def _need_own_scheduler(self) -> None:
+        self._need_spot()
+        if self._reading.settings.scheduler_name == "default-scheduler":
+            raise NotChecked("the cluster's own scheduler calls the extender")
+
+    def _look_at(self, container: str) -> str:
+        kubectl = f"kubectl -n {self._home}"
+        return f"see `{kubectl} get pods` and `{kubectl} logs deploy/{NAME} -c {container}`"

@@ -1,0 +1,62 @@
+"""The two checks that watch something happen: a pod's dry run, and a Lease's renewal."""
+
+import asyncio
+import time
+from datetime import UTC, datetime
+
+from moorage.apis import labels as label
+from moorage.apis.base import Key
+from moorage.apis.core import POD
+from moorage.cluster.client import Client
+from moorage.cluster.errors import ApiError
+from moorage.cluster.lease import LEASE
+from moorage.rules.doctor.findings import Finding, NotChecked, Outcome
+from moorage.rules.doctor.processes import LeaseSpec
+
+# Only Moorage refuses a flavor that does not exist, and it does so before Pod Security or a
+# quota can. So the probe needs no policy, and works in any namespace.
+_NO_SUCH_FLAVOR = "moorage-doctor-probe"
+_POLL_SECONDS = 0.25
+_LONGEST_WAIT_SECONDS = 10
+
+
+async def dry_run_a_pod(client: Client, namespace: str, look_at_server: str) -> Outcome:
+    pod = POD.stub(Key(namespace, _NO_SUCH_FLAVOR))
+    pod["metadata"]["labels"] = {label.FLAVOR: _NO_SUCH_FLAVOR}
+    pod["spec"] = {"containers": [{"name": "probe", "image": "probe"}]}
+    seen = f"a dry run of a pod in {namespace}"
+    try:
+        await client.create(POD, pod, dry_run=True)
+    except ApiError as error:
+        answer = str(error)
+        if 'moorage.dev" denied the request' in answer:
+            return Outcome(f"{seen} reached Moorage")
+        if "failed calling webhook" in answer and "moorage.dev" in answer:
+            problem = f"the API server cannot reach the webhook: {answer}"
+            fix = f"{look_at_server}; if it runs, let the API server reach its port 9443"
+            return Outcome(seen, [Finding(problem=problem, fix=fix)])
+        # Pod Security and quotas come after every mutating webhook, so ours let the pod by.
+        if not ("violates PodSecurity" in answer or "quota" in answer):
+            raise NotChecked(answer) from error
+    finding = Finding(
+        problem=f"a pod in {namespace} that asks for Moorage does not reach the webhook",
+        fix="check the selectors in `kubectl get mutatingwebhookconfiguration moorage -o yaml`",
+    )
+    return Outcome(seen, [finding])
+
+
+async def live_holder(client: Client, key: Key) -> str | None:
+    """This machine's clock may be off, so a Lease that looks old is watched for a renewal."""
+    first = latest = await _read_lease(client, key)
+    if first.is_fresh(datetime.now(UTC)):
+        return first.holder_identity
+    patience = min(first.lease_duration_seconds / 3, _LONGEST_WAIT_SECONDS)
+    deadline = time.monotonic() + (patience if first.holder_identity else 0)
+    while latest == first and time.monotonic() < deadline:
+        await asyncio.sleep(_POLL_SECONDS)
+        latest = await _read_lease(client, key)
+    return latest.holder_identity or None if latest != first else None
+
+
+async def _read_lease(client: Client, key: Key) -> LeaseSpec:
+    return LeaseSpec.model_validate((await client.get(LEASE, key) or {}).get("spec", {}))

@@ -1,0 +1,1 @@
+"""Reads the cluster and the files for `explain` and `report`, and prints the answers."""

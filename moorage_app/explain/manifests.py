@@ -1,0 +1,118 @@
+"""Sorts a file's objects by what they are for, refusing those that the cluster would refuse."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import ValidationError
+
+from moorage.apis.base import Json, Key, Kind, Resource
+from moorage.apis.core import CONFIG_MAP, NAMESPACE, NODE
+from moorage.apis.custom_kinds import CUSTOM_KINDS
+from moorage.apis.flavor import KUEUE_FLAVORS, RESOURCE_FLAVOR
+from moorage.apis.kueue import CLUSTER_QUEUE, LOCAL_QUEUE, Workload
+from moorage.apis.pod_defaults import LIMIT_RANGE, PRIORITY_CLASS, RUNTIME_CLASS
+from moorage.apis.spot import SPOT_WORKLOAD
+from moorage.apis.topology import NODE_TOPOLOGY
+from moorage.errors import MoorageError
+from moorage.rules.explain.subjects import POD_MAKERS, Subject, subject_of
+from moorage.rules.pods.flavor import validate_flavor
+from moorage.rules.queues.validation import check_cluster_queue, check_local_queue
+from moorage.rules.spot.validation import validate_spot_workload
+from moorage.rules.topology import validate_topology
+from moorage.rules.validation import FieldError, describe, model_errors
+from moorage_app.explain.files import Document
+
+_CHECKS: dict[Kind[Any], Callable[[Any], Iterable[FieldError]]] = {
+    SPOT_WORKLOAD: validate_spot_workload,
+    RESOURCE_FLAVOR: validate_flavor,
+    NODE_TOPOLOGY: validate_topology,
+    CLUSTER_QUEUE: lambda queue: check_cluster_queue(queue, None),
+    LOCAL_QUEUE: lambda queue: check_local_queue(queue, None),
+}
+_SETTING = (NODE, NAMESPACE, CONFIG_MAP, LIMIT_RANGE, PRIORITY_CLASS, RUNTIME_CLASS)
+_KINDS: dict[tuple[str, str], Kind[Resource]] = {
+    (kind.api_version, kind.name): kind
+    for kind in (*POD_MAKERS, *CUSTOM_KINDS, *KUEUE_FLAVORS, *_SETTING)
+}
+_ENVELOPE = ("apiVersion", "kind", "metadata", "status")
+
+
+@dataclass
+class Manifests:
+    # To be laid over the cluster's objects.
+    objects: dict[tuple[str, Key], Json] = field(default_factory=dict)
+    subjects: dict[tuple[str, Key], Subject] = field(default_factory=dict)
+    workloads: dict[Key, Workload] = field(default_factory=dict)
+    unused: Counter[str] = field(default_factory=Counter)
+
+
+def sort_out(documents: Sequence[Document], namespace: str) -> Manifests:
+    """`namespace` is for objects that name none. Of two with one name the later counts."""
+    manifests = Manifests()
+    for number, (source, body) in enumerate(documents, 1):
+        kind = _KINDS.get((body["apiVersion"], body["kind"]))
+        if kind is None:
+            manifests.unused[f"{body['apiVersion']} {body['kind']}"] += 1
+            continue
+        raw, parsed = _read(source, kind, body, namespace, number)
+        if isinstance(parsed, Workload):
+            manifests.workloads[parsed.key] = parsed
+            continue
+        if kind in POD_MAKERS:
+            manifests.subjects[kind.name, parsed.key] = _subject(source, kind, parsed)
+        # A Pod and a Job get their places from the plan.
+        if kind.name not in ("Pod", "Job"):
+            manifests.objects[kind.name, parsed.key] = raw
+    return manifests
+
+
+def _read(
+    source: str, kind: Kind[Resource], body: Json, namespace: str, number: int
+) -> tuple[Json, Resource]:
+    metadata = body.get("metadata")
+    if not isinstance(metadata, dict) or not (metadata.get("name") or metadata.get("generateName")):
+        raise MoorageError(f"{source}: a {kind.name} has no metadata.name")
+    name = metadata.get("name") or f"{metadata['generateName']}{number}"
+    scope = (metadata.get("namespace") or namespace) if kind.namespaced else ""
+    raw = body | {"metadata": metadata | {"name": name, "namespace": scope}}
+    try:
+        parsed = kind.model.model_validate(raw)
+    except ValidationError as error:
+        errors = list(model_errors(error))
+    else:
+        errors = list(_errors_in(kind, raw, parsed))
+    if errors:
+        raise MoorageError(f"{source}: {kind.name} {name} is invalid: {describe(errors)}")
+    return raw, parsed
+
+
+def _errors_in(kind: Kind[Resource], raw: Json, parsed: Resource) -> Iterator[FieldError]:
+    if kind in _CHECKS:
+        stated = {name: value for name, value in raw.items() if name not in _ENVELOPE}
+        yield from _unknown_fields(stated, parsed.model_dump(mode="json"), "")
+        yield from _CHECKS[kind](parsed)
+
+
+def _unknown_fields(stated: Any, read: Any, path: str) -> Iterator[FieldError]:
+    """A misspelt field would read as its default. kubectl refuses it too."""
+    if isinstance(stated, dict) and isinstance(read, dict):
+        for name, value in stated.items():
+            if name in read:
+                yield from _unknown_fields(value, read[name], f"{path}.{name}")
+            else:
+                yield FieldError(f"{path}.{name}".lstrip("."), "unknown field")
+    elif isinstance(stated, list) and isinstance(read, list):
+        for index, (value, known) in enumerate(zip(stated, read, strict=False)):
+            yield from _unknown_fields(value, known, f"{path}[{index}]")
+
+
+def _subject(source: str, kind: Kind[Resource], maker: Resource) -> Subject:
+    subject = subject_of(kind.name, maker)
+    invalid = f"{source}: {kind.name} {maker.name} is invalid"
+    if not subject.pod.spec.containers:
+        raise MoorageError(f"{invalid}: its pod has no containers")
+    if subject.replicas < 0:
+        raise MoorageError(f"{invalid}: it asks for {subject.replicas} pods")
+    return subject

@@ -1,0 +1,157 @@
+"""Each question that `explain` and `report` answer: what it reads, and which rules it runs."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from moorage.apis.apps import DEPLOYMENT, STATEFUL_SET
+from moorage.apis.base import Json, Key, Kind, Resource, key_of
+from moorage.apis.batch import JOB, Job
+from moorage.apis.core import NAMESPACE, NODE, POD, Pod
+from moorage.apis.kueue import CLUSTER_QUEUE, LOCAL_QUEUE, WORKLOAD, Workload
+from moorage.apis.spot import SPOT_WORKLOAD
+from moorage.cluster.client import Client
+from moorage.cluster.errors import ApiError
+from moorage.errors import MoorageError
+from moorage.rules.catalog.stored import HEAD
+from moorage.rules.explain.answers import Explanation, QueueAnswer
+from moorage.rules.explain.plan import Plan, affected_by
+from moorage.rules.explain.pod import explain_pod
+from moorage.rules.explain.queueing import explain_job, explain_workload
+from moorage.rules.explain.report import Report, report
+from moorage.rules.explain.subjects import Subject, maker_of, subject_of
+from moorage.rules.explain.world import World
+from moorage.rules.fit import NOT_MODELLED
+from moorage.rules.queues.board import Board
+from moorage.rules.validation import is_dns_subdomain
+from moorage_app.explain.manifests import Manifests
+from moorage_app.explain.reading import Reading
+
+_FOR_PLACING = (NODE, POD, SPOT_WORKLOAD)
+_FOR_QUEUEING = (WORKLOAD, CLUSTER_QUEUE, LOCAL_QUEUE, NAMESPACE)
+_TARGETS: dict[str, Kind[Resource]] = {
+    spelling: kind
+    for kind, short in (
+        (POD, "po"),
+        (JOB, "job"),
+        (WORKLOAD, "wl"),
+        (DEPLOYMENT, "deploy"),
+        (STATEFUL_SET, "sts"),
+    )
+    for spelling in (kind.name.lower(), kind.plural, short)
+}
+
+
+def parse_target(text: str) -> tuple[Kind[Resource], str]:
+    """NAME or KIND/NAME, with the kind as kubectl takes or prints it."""
+    spelling, slash, name = text.rpartition("/")
+    kind = _TARGETS.get(spelling.lower().partition(".")[0]) if slash else POD
+    if kind is None:
+        known = ", ".join(dict.fromkeys(each.name.lower() for each in _TARGETS.values()))
+        raise MoorageError(f"cannot explain a {spelling!r}, only: {known}. A namespace goes in -n")
+    return kind, name
+
+
+async def explain_object(client: Client, home: str, kind: Kind[Resource], key: Key) -> Explanation:
+    """`home` is Moorage's own namespace."""
+    found = await _get(client, kind, key)
+    if isinstance(found, Workload):
+        reading = await Reading.of(client, home, leaving_out=(POD, NODE))
+        return Explanation(queue=_standing(reading, found), gaps=tuple(reading.gaps()))
+    is_job = isinstance(found, Job)
+    reading = await Reading.of(client, home, leaving_out=() if is_job else (JOB, CLUSTER_QUEUE))
+    queue = _standing(reading, found) if isinstance(found, Job) else None
+    if queue is None:
+        reading.snapshot.require(*_FOR_PLACING)
+    world = reading.world()
+    pod = found if isinstance(found, Pod) else await _pod_of(client, world, kind, key)
+    gaps = tuple(reading.gaps())
+    # A Job's place in its queue is worth telling to one who may not see the nodes.
+    if pod is not None and reading.snapshot.nodes.feed not in reading.snapshot.forbidden:
+        answer = explain_pod(world, pod)
+        return Explanation(queue=queue, pod=answer, gaps=gaps, not_modelled=NOT_MODELLED)
+    if queue is not None:
+        return Explanation(queue=queue, gaps=gaps)
+    # It has no pod, perhaps because the webhook refuses them.
+    plans = Plan(world, [subject_of(kind.name, found)]).answers()
+    return Explanation(plans=tuple(plans), gaps=gaps, not_modelled=NOT_MODELLED)
+
+
+async def explain_manifests(client: Client, home: str, manifests: Manifests) -> Explanation:
+    world, gaps = await _under(client, home, manifests)
+    plan = Plan(world, _subjects(world, manifests), list(manifests.workloads.values()))
+    return Explanation(plans=tuple(plan.answers()), gaps=gaps, not_modelled=NOT_MODELLED)
+
+
+async def report_on(client: Client, home: str, only: str, manifests: Manifests | None) -> Report:
+    """`only` is a namespace, or empty for all."""
+    if manifests is None:
+        reading = await Reading.of(client, home, leaving_out=(JOB, *_FOR_QUEUEING))
+        reading.snapshot.require(*_FOR_PLACING)
+        costs = report(reading.follower.fleet, only)
+        return costs.model_copy(update={"gaps": tuple(reading.gaps())})
+    world, gaps = await _under(client, home, manifests)
+    today = report(world.fleet, only).total
+    plan = Plan(world, _subjects(world, manifests), list(manifests.workloads.values()))
+    gaps += tuple(plan.refusals())
+    return report(world.fleet, only).model_copy(update={"today": today, "gaps": gaps})
+
+
+async def _get(client: Client, kind: Kind[Resource], key: Key) -> Resource:
+    if raw := await client.get(kind, key):
+        return kind.model.model_validate(raw)
+    try:
+        named = f"metadata.name={key.name}"
+        elsewhere = await client.list(kind, fields=named) if is_dns_subdomain(key.name) else ()
+    except ApiError:
+        elsewhere = ()
+    hint = f"; try -n {key_of(elsewhere[0]).namespace}" if elsewhere else ""
+    raise MoorageError(f"no {kind.name} {key.name!r} in the namespace {key.namespace}{hint}")
+
+
+def _standing(reading: Reading, queued: Job | Workload) -> QueueAnswer:
+    if isinstance(queued, Workload) or queued.queue_name:
+        reading.snapshot.require(*_FOR_QUEUEING)
+        if not reading.queues.workloads.running:
+            raise MoorageError("Moorage's queues are not installed here; see `moorage doctor`")
+    board = Board.of(reading.queues.view)
+    if isinstance(queued, Job):
+        return explain_job(board, queued, datetime.now(UTC))
+    return explain_workload(board, board.view.workloads.get(queued.key, queued))
+
+
+async def _pod_of(client: Client, world: World, kind: Kind[Resource], key: Key) -> Pod | None:
+    """One that waits for a node, or else the oldest."""
+    own = [p for p in world.pods.values() if p.active and maker_of(p) == (kind.name, key)]
+    first = min(own, key=lambda pod: (bool(pod.node_name), pod.created, pod.name), default=None)
+    raw = await client.get(POD, first.key) if first else None
+    return Pod.model_validate(raw) if raw else None
+
+
+async def _under(client: Client, home: str, manifests: Manifests) -> tuple[World, tuple[str, ...]]:
+    reading = await Reading.of(client, home, as_if_installed=True)
+    reading.snapshot.require(*_FOR_PLACING)
+    left = reading.snapshot.lay_over(manifests.objects.values())
+    problem = reading.follower.catalog.problem
+    if problem and ("ConfigMap", Key(home, HEAD)) in manifests.objects:
+        raise MoorageError(problem)
+    return reading.world(), (*reading.gaps(), *_unused(manifests, left, home))
+
+
+def _unused(manifests: Manifests, left: list[Json], home: str) -> Iterator[str]:
+    unused = manifests.unused + Counter(
+        f"{each['apiVersion']} {each['kind']}"
+        for each in left
+        if (each["kind"], key_of(each)) not in manifests.subjects
+    )
+    if unused:
+        yield f"left out: {', '.join(f'{count} {kind}' for kind, count in sorted(unused.items()))}"
+    if any(key_of(each).name == HEAD for each in left):
+        yield f"the catalog in the file is left out, as it is not in the namespace {home}"
+
+
+def _subjects(world: World, manifests: Manifests) -> list[Subject]:
+    """The file's own, and those of the cluster that its policies cover."""
+    covered = affected_by(world, manifests.objects.keys())
+    others = (each for each in covered if each.identity not in manifests.subjects)
+    return [*manifests.subjects.values(), *others]

@@ -1,0 +1,84 @@
+"""The cluster as the server would see it, read once."""
+
+from collections.abc import Collection, Iterator
+from datetime import UTC, datetime
+
+from extender.view import policy_for
+from moorage.cluster.client import AnyKind, Client
+from moorage.cluster.errors import ApiError
+from moorage.cluster.policies import PolicyFollower
+from moorage.cluster.queues import QueueCache
+from moorage.cluster.snapshot import Snapshot
+from moorage.rules.explain.world import World
+from moorage_app.install.existing import check_namespace
+from moorage_app.published_settings import read_settings
+from moorage_app.settings import Settings
+from moorage_app.views import follow_fleet
+from webhooks.pods import patch_for
+
+
+class Reading:
+    """The server's own followers, on a snapshot in place of its cache."""
+
+    def __init__(self, snapshot: Snapshot, settings: Settings, settings_gap: str) -> None:
+        self.snapshot = snapshot
+        self.settings = settings
+        self.follower = follow_fleet(snapshot, settings)
+        self.queues = QueueCache(snapshot)
+        self.policies = PolicyFollower(
+            snapshot, self.follower.fleet, scheduler_name=settings.scheduler_name
+        ).policies
+        self._settings_gap = settings_gap
+
+    @classmethod
+    async def of(
+        cls,
+        client: Client,
+        namespace: str,
+        *,
+        leaving_out: Collection[AnyKind] = (),
+        as_if_installed: bool = False,
+    ) -> "Reading":
+        await check_namespace(client, namespace)
+        gap = f"no server has published its settings in {namespace}, so the defaults are used"
+        try:
+            settings = await read_settings(client, namespace)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            settings, gap = None, "may not read the server's settings, so the defaults are used"
+        snapshot = Snapshot(client, namespace, as_if_installed=as_if_installed)
+        reading = cls(snapshot, settings or Settings(namespace=namespace), "" if settings else gap)
+        await snapshot.read(leaving_out=leaving_out)
+        return reading
+
+    def world(self) -> World:
+        """Only once: it takes over the fleet."""
+        pods, terms = dict(self.snapshot.pods), self.snapshot.anti_affinity
+        return World(
+            policies=self.policies,
+            now=datetime.now(UTC),
+            pods=pods,
+            repelling={key: terms[pod.uid] for key, pod in pods.items() if pod.uid in terms},
+            queues=self.queues.view,
+            namespace_labels={each.name: each.labels for each in self.snapshot.namespaces.values()},
+            patch_for=patch_for,
+            policy_for=policy_for,
+        )
+
+    def gaps(self) -> Iterator[str]:
+        if self._settings_gap:
+            yield self._settings_gap
+        unread = sorted(
+            {
+                f"{feed.kind.plural} in {feed.namespace}" if feed.namespace else feed.kind.plural
+                for feed in self.snapshot.forbidden
+            }
+        )
+        if unread:
+            yield f"may not list {', '.join(unread)}, so the answer takes no account of them"
+        if problem := self.follower.catalog.problem:
+            yield f"the catalog is left out, as it cannot be read: {problem}"
+        for informer in self.snapshot.informers:
+            for key, invalid in informer.invalid.items():
+                yield f"{informer.kind.name} {key} cannot be read: {invalid.cause}"
