@@ -7,7 +7,7 @@ import pytest
 from tests.e2e.harness import NEVER, READY_AFTER, condition, deployment, is_ready, node_of, wait_for
 from tests.e2e.harness.spot import machine, nodes_of, refusal_of, spot_workload
 
-SERVE_FLAGS = ["--max-repairs=0", "--lease-duration=8s"]
+SERVE_FLAGS = ["--max-repairs=0", "--lease-duration=6s"]
 pytestmark = pytest.mark.usefixtures("moorage")
 
 SOFT_SPREAD = {"maxSkew": 1, "topologyKey": "rack", "whenUnsatisfiable": "ScheduleAnyway"}

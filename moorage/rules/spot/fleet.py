@@ -147,9 +147,9 @@ class Fleet:
         return next((each[key] for each in self.controllers.values() if key in each), None)
 
     def desired(self, pod: PodSummary) -> int:
-        """How many replicas the pod's controller wants, or how many there are if that is more."""
+        """How many replicas the pod's controller wants, or else how many there are."""
         controller = self.controller_of(pod)
-        return max(controller.spec.replicas if controller else 1, self.tally(group_of(pod)).pods, 1)
+        return max(controller.spec.replicas if controller else self.tally(group_of(pod)).pods, 1)
 
     def used(self, node: str, *, without: Collection[str] = ()) -> Requests:
         """What is taken of a node, `pods` included, once the pods with those UIDs are gone."""

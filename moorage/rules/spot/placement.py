@@ -34,7 +34,8 @@ class Placing:
         self._fleet = fleet
         self._now = now
         self._group = group_of(self.pod)
-        self._desired = fleet.desired(self.pod)
+        # The pods of a scale-up may reach the cache before their Deployment's change does.
+        self._desired = max(fleet.desired(self.pod), fleet.tally(self._group).pods)
 
     @property
     def short_of_floor(self) -> bool:

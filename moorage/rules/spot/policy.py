@@ -120,12 +120,16 @@ class ComponentPolicy:
             terms.append(_on_one_node(rivals))
         if not self.workload.spec.share:
             any_app, other_app = present(APP_LABEL), none_of(APP_LABEL, self.app_label)
-            elsewhere = none_of(_NAMESPACE_NAME, self.workload.namespace)
+            # Without Exists, kube-scheduler 1.34 also matches the pod's own namespace.
+            elsewhere = (
+                present(_NAMESPACE_NAME),
+                none_of(_NAMESPACE_NAME, self.workload.namespace),
+            )
             terms += [
                 _on_one_node(LabelSelector(match_expressions=(any_app, other_app))),
                 _on_one_node(
                     LabelSelector(match_expressions=(any_app,)),
-                    LabelSelector(match_expressions=(elsewhere,)),
+                    LabelSelector(match_expressions=elsewhere),
                 ),
             ]
         return tuple(terms)
