@@ -1,7 +1,9 @@
 """Terminal output in which users' text stays text: no markup, no control characters."""
 
+import json
 from collections.abc import Iterable, Sequence
 
+from pydantic import BaseModel
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -38,3 +40,7 @@ def _print_padded(rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     header, *lines = ("   ".join(map(str.ljust, row, widths)) for row in rows)
     print(header, "─" * len(header), *lines, sep="\n")
+
+
+def print_json(answer: BaseModel) -> None:
+    print(json.dumps(answer.model_dump(mode="json"), indent=2))

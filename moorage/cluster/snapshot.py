@@ -134,6 +134,9 @@ class Snapshot(Cache):
 
 
 def _brings(feed: Feed, manifest: Json) -> bool:
-    same_kind = (feed.kind.api_version, feed.kind.name) == (manifest["apiVersion"], manifest["kind"])
+    same_kind = (feed.kind.api_version, feed.kind.name) == (
+        manifest["apiVersion"],
+        manifest["kind"],
+    )
     in_scope = feed.namespace in ("", key_of(manifest).namespace)
     return same_kind and in_scope and feed.kind is not CRD and not (feed.labels or feed.fields)

@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from moorage_app.options import DEFAULT_NAMESPACE, Format, Kubeconfig, Namespace, Output, PodNamespace
+from moorage_app.options import (
+    DEFAULT_NAMESPACE,
+    Format,
+    Kubeconfig,
+    Namespace,
+    Output,
+    PodNamespace,
+)
 from moorage_app.terminal import print_json
 
 if TYPE_CHECKING:

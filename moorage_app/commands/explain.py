@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from moorage.errors import MoorageError
-from moorage_app.options import DEFAULT_NAMESPACE, Format, Kubeconfig, Namespace, Output, PodNamespace
+from moorage_app.options import (
+    DEFAULT_NAMESPACE,
+    Format,
+    Kubeconfig,
+    Namespace,
+    Output,
+    PodNamespace,
+)
 from moorage_app.terminal import print_json
 
 if TYPE_CHECKING:

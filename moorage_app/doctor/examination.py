@@ -89,7 +89,9 @@ class _Install:
         deployment = Replicated.model_validate(stored) if stored else None
         if deployment and deployment.status.ready_replicas < deployment.spec.replicas:
             ready = f"{deployment.status.ready_replicas} of {deployment.spec.replicas}"
-            finding = Finding(problem=f"only {ready} replicas are Ready", fix=self._look_at("server"))
+            finding = Finding(
+                problem=f"only {ready} replicas are Ready", fix=self._look_at("server")
+            )
             return Outcome(f"{leader} leads", [finding])
         return Outcome(f"{leader} leads")
 

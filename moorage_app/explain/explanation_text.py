@@ -129,7 +129,9 @@ def _print_mutation(mutation: Mutation, subject: str) -> None:
 
 def _brief(values: Sequence[object]) -> str:
     # A toleration is known by its key.
-    texts = [each.get("key", json.dumps(each)) if isinstance(each, dict) else each for each in values]
+    texts = [
+        each.get("key", json.dumps(each)) if isinstance(each, dict) else each for each in values
+    ]
     text = some_of(list(map(str, texts)), 2)
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
 

@@ -7,7 +7,9 @@ from moorage_app.terminal import say
 UNKNOWN = "?"
 
 
-def money(amount: float | None, digits: int, *, estimated: object = False, partial: object = False) -> str:
+def money(
+    amount: float | None, digits: int, *, estimated: object = False, partial: object = False
+) -> str:
     if amount is None:
         return UNKNOWN
     return f"{'~' * bool(estimated)}{amount:,.{digits}f}{'+?' * bool(partial)}"

@@ -26,7 +26,9 @@ def check_catalog(
         age = f"the catalog was imported {(now - imported_at).days} days ago"
         findings.append(Finding(problem=age, fix=f"import current prices with {_IMPORT}"))
     known = sum(not (_lacks_price(node) or _lacks_frequency(node)) for node in nodes)
-    return Outcome(f"price and frequency known for {known} of {count(len(nodes), 'node')}", findings)
+    return Outcome(
+        f"price and frequency known for {known} of {count(len(nodes), 'node')}", findings
+    )
 
 
 def _lacks_price(node: NodeFacts) -> bool:

@@ -27,7 +27,9 @@ def explain_pod(world: World, pod: Pod) -> PodAnswer:
         verdict = judge(world, waiting)
         _, today = world.admit(waiting)
         stuck = not (node or verdict.allowed)
-        ways_out = remedies(world, _before_webhook(world, waiting), verdict, waiting) if stuck else ()
+        ways_out = (
+            remedies(world, _before_webhook(world, waiting), verdict, waiting) if stuck else ()
+        )
     return PodAnswer(
         namespace=pod.namespace,
         name=pod.name,
@@ -100,15 +102,20 @@ def _before_webhook(world: World, pod: Pod) -> Pod:
     template = controller.spec.template.spec
     stated = {each.name: each for each in template.containers or ()}
     containers = tuple(
-        _with_stated_sizes(each, stated.get(each.name), policy) for each in pod.spec.containers or ()
+        _with_stated_sizes(each, stated.get(each.name), policy)
+        for each in pod.spec.containers or ()
     )
     return with_spec(pod, affinity=template.affinity, containers=containers)
 
 
-def _with_stated_sizes(now: Container, stated: Container | None, policy: ComponentPolicy) -> Container:
+def _with_stated_sizes(
+    now: Container, stated: Container | None, policy: ComponentPolicy
+) -> Container:
     if stated is None:
         return now
-    requests = {name: size for name, size in now.resources.requests.items() if name not in policy.size}
+    requests = {
+        name: size for name, size in now.resources.requests.items() if name not in policy.size
+    }
     own = own_requests(stated.resources)
     requests |= {name: own[name] for name in policy.size if name in own}
     resources = now.resources.model_copy(update={"requests": requests})

@@ -23,7 +23,9 @@ def judge(world: World, pod: Pod, among: Iterable[str] | None = None) -> Verdict
     policy = world.enforced_on(pod)
     if policy is None:
         ranking = Ranking(pod.spec, fleet, world.now)
-        allowed = [_candidate(world, ranking, name) for name in _emptiest_first(world, pod, fitting)]
+        allowed = [
+            _candidate(world, ranking, name) for name in _emptiest_first(world, pod, fitting)
+        ]
         return Verdict(ranked=False, refused=tuple(refused), allowed=tuple(allowed))
     placing = Placing(pod, policy, fleet, world.now)
     selection, ranking = placing.choose(fitting), placing.ranking

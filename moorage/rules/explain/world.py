@@ -16,7 +16,6 @@ from moorage.rules.pods.draft import Edit, Refusal
 from moorage.rules.pods.mutation import mutate
 from moorage.rules.pods.policies import Policies
 from moorage.rules.queues.view import QueueView
-from moorage.rules.spot.claims import claim_of
 from moorage.rules.spot.fleet import Fleet
 from moorage.rules.spot.policy import ComponentPolicy
 
@@ -57,7 +56,7 @@ class World:
 
     def component_of(self, pod: Pod) -> ComponentPolicy | None:
         """In force or not."""
-        return self.fleet.policies.get(claim_of(pod.namespace, pod.labels, pod.metadata.controller))
+        return self.fleet.policy_of(summarize(pod))
 
     def enforced_on(self, pod: Pod) -> ComponentPolicy | None:
         """What the extender holds the pod to. Another scheduler does not ask it."""
