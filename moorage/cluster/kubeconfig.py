@@ -14,4 +14,4 @@ def current_namespace(kubeconfig: Path | None) -> str:
     except config.ConfigException:
         # In a pod there is no file.
         return "default"
-    return str(current["context"].get("namespace") or "default")
+    return str((current and current["context"].get("namespace")) or "default")

@@ -48,9 +48,10 @@ def _distrust(
         yield "a webhook has no caBundle, so the API server cannot call it"
     if chain == ():
         yield f"the Secret {SECRET_NAME} holds no certificate"
-    elif chain and in_date(chain[0], now):
-        if not all(trusts(bundle, chain, now) for bundle in bundles if bundle):
-            yield "a webhook's caBundle does not trust the serving certificate"
+    distrusted = chain and not all(trusts(bundle, chain, now) for bundle in bundles if bundle)
+    # One that has expired is reported as that.
+    if chain and distrusted and in_date(chain[0], now):
+        yield "a webhook's caBundle does not trust the serving certificate"
 
 
 def _overdue(what: str, certificate: x509.Certificate, now: datetime) -> Iterator[str]:

@@ -36,7 +36,7 @@ class _Loader(yaml.CSafeLoader):
 
 
 # To Kubernetes a date is text.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def read_documents(paths: Sequence[Path]) -> list[Document]:
@@ -138,5 +138,6 @@ def _objects(values: list[Any], what: str = "document") -> Iterator[Json]:
             yield value
 
 
-def _error(where: yaml.Node | yaml.Event, problem: str) -> yaml.MarkedYAMLError:
-    return yaml.MarkedYAMLError(problem=problem, problem_mark=where.start_mark)
+def _error(where: yaml.Node | yaml.Event, problem: str) -> ValueError:
+    line = where.start_mark.line + 1 if where.start_mark else 1
+    return ValueError(f"line {line}: {problem}")

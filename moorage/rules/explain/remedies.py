@@ -22,7 +22,7 @@ def remedies(world: World, source: Pod, verdict: Verdict, stored: Pod | None) ->
     policy = world.component_of(source)
     if policy and policy.workload.key in world.fleet.policies.invalid:
         policy = None
-    found = []
+    found: list[Trial] = []
     for name in islice(_representatives(world, verdict), _MOST_NODES_TRIED):
         start = Trial(
             pod=source,
