@@ -12,7 +12,7 @@ from moorage.rules.pods.policies import Policies
 from moorage.rules.pods.topology import apply_topology
 from moorage.rules.pods.workload import apply_workload, check_workload_size
 
-# Spot sizes come first and the topology late, so that it sees the final requests and selectors.
+# Spot sizes come first, and the topology sees the final requests and selectors.
 _RULES = (
     apply_component,
     apply_flavor_label,

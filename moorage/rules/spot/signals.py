@@ -1,6 +1,7 @@
 """The labels and taints by which providers mark spot nodes and announce their end."""
 
 from moorage.apis.core import Node
+from moorage.apis.node_keys import APPROVED
 from moorage.apis.selectors import Toleration
 from moorage.rules.validation import is_label_key, is_label_value
 
@@ -35,7 +36,6 @@ _AT_RISK_TAINTS = (
     "aws-node-termination-handler/rebalance-recommendation",
     "DeletionCandidateOfClusterAutoscaler",
 )
-_APPROVED_FOR_UPDATE = "update.node.deckhouse.io/approved"
 
 
 def is_spot(node: Node) -> bool:
@@ -55,7 +55,7 @@ def leaving_signal(node: Node) -> str:
 
 
 def risk_signal(node: Node) -> str:
-    approved = _APPROVED_FOR_UPDATE if _APPROVED_FOR_UPDATE in node.annotations else ""
+    approved = APPROVED if APPROVED in node.annotations else ""
     return _first_taint(node, _AT_RISK_TAINTS) or approved
 
 
