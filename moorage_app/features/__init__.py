@@ -2,7 +2,13 @@
 
 from collections.abc import Callable
 
-from moorage_app.features import nodes, pods, queues, spot
+from moorage_app.features import nodes, pods, queues, spot, spot_lifecycle
 from moorage_app.wiring import Wiring
 
-FEATURES: tuple[Callable[[Wiring], None], ...] = (pods.wire, spot.wire, queues.wire, nodes.wire)
+FEATURES: tuple[Callable[[Wiring], None], ...] = (
+    pods.wire,
+    spot.wire,
+    spot_lifecycle.wire,
+    queues.wire,
+    nodes.wire,
+)

@@ -9,6 +9,10 @@ rules:
 - apiGroups: [golem.spot-os.io]
   resources: [spotworkloads/status]
   verbs: [patch]
+# An annotation records each evacuation until its replacements are Ready.
+- apiGroups: [golem.spot-os.io]
+  resources: [spotworkloads]
+  verbs: [patch]
 # To wake a refused pod, set its deletion cost, and release it from its ReplicaSet.
 - apiGroups: [""]
   resources: [pods]

@@ -7,8 +7,10 @@ from moorage.rules.pods.draft import Draft, Edit, Refusal
 from moorage.rules.pods.policies import Policies
 from moorage.rules.pods.sizes import raise_requests
 from moorage.rules.spot.claims import claim_of
+from moorage.rules.spot.lifecycle.records import REQUIRES
 from moorage.rules.spot.node_affinity import allowed_node_terms
 from moorage.rules.spot.policy import APP_LABEL, REVISION, ComponentPolicy
+from moorage.rules.spot.signals import ON_DEMAND, SPOT
 
 _DEFAULT_SCHEDULER = ("", "default-scheduler")
 
@@ -33,8 +35,20 @@ def apply_component(draft: Draft, policies: Policies) -> None:
     for term in policy.anti_affinity_terms:
         draft.avoid(term)
     if fleet.autoscaled:
-        draft.require_any(allowed_node_terms(policy, fleet), source)
+        only = _required_capacity(draft, policies)
+        draft.require_any(allowed_node_terms(policy, fleet, only=only), source)
     draft.notes["spot"] = f"{source}: {policy.summary}"
+
+
+def _required_capacity(draft: Draft, policies: Policies) -> str:
+    """A second pass keeps to what the first one found."""
+    owner = draft.pod.metadata.controller
+    ordered = policies.required_capacity(owner.uid) if owner else ""
+    only = draft.pod.annotations.get(REQUIRES, ordered)
+    if only not in (SPOT, ON_DEMAND):
+        return ""
+    draft.annotate(REQUIRES, only)
+    return only
 
 
 def _policy_of(draft: Draft, policies: Policies) -> ComponentPolicy | None:

@@ -8,7 +8,7 @@ from moorage.apis.base import Key, Resource
 from moorage.rules.pod_summary import PodSummary
 from moorage.rules.spot.claims import top_controller
 from moorage.rules.spot.fleet import Fleet
-from moorage.rules.spot.lifecycle.records import Evacuation, Evacuations
+from moorage.rules.spot.lifecycle.records import Evacuation, Evacuations, Reprieve
 from moorage.rules.spot.policy import ComponentPolicy
 from moorage.rules.spot.signals import INTERRUPTED_EVENT
 
@@ -74,6 +74,12 @@ def endangered(policy: ComponentPolicy, fleet: Fleet) -> list[PodSummary]:
         # Its replacement would be put on the same node, and be evicted in turn, for ever.
         if not ((owner := fleet.controller_of(pod)) and owner.spec.template.spec.node_name)
     ]
+
+
+def pardoned(policy: ComponentPolicy, fleet: Fleet) -> list[PodSummary]:
+    """Pods whose interruption was called off. Their old deadline must not hold for the next."""
+    reprieved = (pod for pod in fleet.pods_of(policy) if Reprieve.annotation in pod.annotations)
+    return [pod for pod in reprieved if pod.active and not interruption_of(pod, fleet)]
 
 
 def recorded_evacuations(workload: Resource) -> dict[str, Evacuation]:

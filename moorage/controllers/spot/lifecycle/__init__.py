@@ -1,0 +1,1 @@
+"""The writes of evacuation and repair."""

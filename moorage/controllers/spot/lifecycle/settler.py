@@ -1,0 +1,151 @@
+"""Sees every released pod to its end, whoever released it and whatever became of its policy."""
+
+from moorage.apis import labels as label
+from moorage.apis.apps import DEPLOYMENT
+from moorage.apis.base import Key
+from moorage.apis.core import POD, Pod
+from moorage.controllers.loop import Controller
+from moorage.controllers.spot.lifecycle.metrics import ABANDONED, EVACUATIONS, REPAIRED, UNDONE
+from moorage.controllers.spot.lifecycle.shared import Lifecycle, owner_of, soonest
+from moorage.rules.pod_summary import PodSummary
+from moorage.rules.spot.lifecycle.evacuation import deadline_for, interruption_of
+from moorage.rules.spot.lifecycle.records import Cause, Order
+from moorage.rules.spot.lifecycle.release import (
+    DOOMED_COST,
+    deployment_of,
+    handing_back,
+)
+from moorage.rules.spot.lifecycle.room import may_block_itself, stands_in_the_way
+from moorage.rules.spot.lifecycle.settling import Action, Settling, Step
+
+
+class Settler:
+    """Reconciles a Deployment that has released pods."""
+
+    def __init__(self, lifecycle: Lifecycle) -> None:
+        self._lifecycle = lifecycle
+        self._fleet = lifecycle.fleet
+        self._writer = lifecycle.writer
+        self._deployments = lifecycle.follower.controllers[DEPLOYMENT.name]
+        self._released_of = lifecycle.cache.pods.index(
+            lambda pod: filter(None, [pod.released and deployment_of(pod)])
+        )
+        self.controller = controller = Controller[Key]("settling", self._reconcile, workers=8)
+        controller.watch(lifecycle.cache.pods, self._keys_of_pod)
+        controller.watch(self._deployments, lambda each: self._if_unsettled(each.key))
+        controller.watch(lifecycle.replica_sets, lambda each: self._if_unsettled(owner_of(each)))
+        controller.watch(
+            lifecycle.cache.nodes,
+            lambda node: self._keys_on(node.name),
+            changed=lambda old, new: old.spec != new.spec,
+        )
+        controller.watch(
+            lifecycle.follower.notices, lambda event: self._keys_on(event.involved_object.name)
+        )
+        controller.watch(
+            lifecycle.follower.workloads,
+            lambda _: self._all_keys(),
+            changed=lambda old, new: old.spec != new.spec,
+        )
+        lifecycle.on_resume(controller, self._all_keys)
+
+    def _keys_of_pod(self, pod: PodSummary) -> list[Key]:
+        return self._if_unsettled(deployment_of(pod))
+
+    def _if_unsettled(self, key: Key | None) -> list[Key]:
+        return [key] if key and self._released_of[key] else []
+
+    def _keys_on(self, node: str) -> list[Key]:
+        released = (pod for pod in self._lifecycle.pods_on(node) if pod.released)
+        return list(filter(None, map(deployment_of, released)))
+
+    def _all_keys(self) -> list[Key]:
+        return list(filter(None, map(deployment_of, self._lifecycle.released)))
+
+    async def _reconcile(self, key: Key) -> float | None:
+        blocked = await self._blocked(self._settling(key))
+        delays: list[float | None] = []
+        handled: set[str] = set()
+        # Each write takes time, so each pod is judged on the cluster as it is by then.
+        while not self._fleet.paused:
+            settling = self._settling(key, blocked)
+            due = (s for s in settling.steps() if s.action != Action.WAIT)
+            step = next((each for each in due if each.pod.uid not in handled), None)
+            if step is None:
+                return soonest([*delays, self._lifecycle.seconds_until(settling.next_change)])
+            handled.add(step.pod.uid)
+            delays.append(await self._take(step, settling))
+        return None
+
+    def _settling(self, key: Key, blocked: frozenset[str] = frozenset()) -> Settling:
+        return Settling(
+            deployment=self._deployments.get(key),
+            pods=self._writer.of_deployment(key),
+            replica_sets=self._lifecycle.replica_sets,
+            fleet=self._fleet,
+            now=self._lifecycle.context.now(),
+            blocked=blocked,
+        )
+
+    async def _blocked(self, settling: Settling) -> frozenset[str]:
+        evacuees = [pod for pod, release in settling.released if not release.repairs]
+        stuck = [pod for pod in settling.newcomers if pod.unschedulable]
+        deployment = settling.deployment
+        if evacuees and stuck and deployment and may_block_itself(deployment.spec.template.spec):
+            # The cache keeps no pod's affinity, and the template lacks what webhooks add.
+            raw = await self._lifecycle.context.client.get(POD, stuck[0].key)
+            if raw and stands_in_the_way(evacuees, Pod.model_validate(raw), self._fleet):
+                return frozenset(pod.uid for pod in stuck)
+        return frozenset()
+
+    async def _take(self, step: Step, settling: Settling) -> float | None:
+        if step.action == Action.EVACUATE:
+            await self._hasten(step, settling)
+            return None
+        if step.action in (Action.FINISH, Action.EVICT):
+            refusal = await self._writer.evict(step.pod)
+            if refusal is None:
+                self._report_eviction(step)
+                return None
+            step = settling.refused(step, refusal)
+        if step.action == Action.WAIT:
+            # Just after a replacement turns Ready, the budget has yet to count it.
+            if settling.now >= step.release.deadline:
+                self._writer.tell(step.pod, "EvictionRefused", step.why, warning=True)
+            return self._writer.retry_seconds(step.pod)
+        await self._hand_back(step, settling)
+        return None
+
+    async def _hasten(self, step: Step, settling: Settling) -> None:
+        deadline = deadline_for(interruption_of(step.pod, self._fleet), settling.now)
+        release = step.release.model_copy(update={"cause": Cause.INTERRUPTED, "deadline": deadline})
+        await self._writer.annotate(step.pod, {**release.written(), Order.annotation: None})
+        ABANDONED.inc()
+        # One that waits for a node of some capacity type could take any node now.
+        if Order.annotation in step.pod.annotations:
+            for pod in settling.newcomers:
+                if not pod.node_name:
+                    await self._writer.evict(pod)
+
+    async def _hand_back(self, step: Step, settling: Settling) -> None:
+        doomed = settling.doomed(step.release)
+        if doomed is not None:
+            await self._writer.annotate(doomed, {label.DELETION_COST: DOOMED_COST})
+        undoes = step.action == Action.UNDO
+        backoff = settling.backoff(step, self._lifecycle.repair_timeout) if undoes else None
+        await self._writer.patch(step.pod, handing_back(step.pod, step.release, backoff))
+        if step.release.repairs:
+            (UNDONE if undoes else ABANDONED).inc()
+        reason = "RepairUndone" if undoes else "HandedBack"
+        message = f"back in its ReplicaSet, as {step.why}"
+        self._writer.tell(step.pod, reason, message, warning=undoes)
+
+    def _report_eviction(self, step: Step) -> None:
+        replaced = step.action == Action.FINISH
+        if step.release.repairs:
+            (REPAIRED if replaced else ABANDONED).inc()
+        else:
+            EVACUATIONS.inc()
+        reason = "Repaired" if step.release.repairs else "Evacuated"
+        why = "its replacement is Ready" if replaced else step.why
+        self._writer.tell(step.pod, reason, f"evicted, as {why}", warning=not replaced)

@@ -1,0 +1,202 @@
+"""When a repair may start, and which one: only where a better node has room, or can be added."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from moorage.apis import labels as label
+from moorage.apis.apps import ReplicaSet
+from moorage.apis.base import Key
+from moorage.apis.core import Pod, PodSpec
+from moorage.rules.matching import required_terms
+from moorage.rules.pod_summary import PodSummary
+from moorage.rules.spot import signals
+from moorage.rules.spot.facts import NodeFacts
+from moorage.rules.spot.fleet import POOL_PENALTY, Fleet, group_of
+from moorage.rules.spot.groups import reachable
+from moorage.rules.spot.lifecycle.gain import cures
+from moorage.rules.spot.lifecycle.needs import Inspection, Need
+from moorage.rules.spot.lifecycle.records import Cause
+from moorage.rules.spot.lifecycle.release import deployment_of, is_current, release_of
+from moorage.rules.spot.lifecycle.room import Room
+from moorage.rules.spot.placement import Placing
+from moorage.rules.spot.policy import REVISION, ComponentPolicy
+
+_CAPACITY_LABELS = {signals.CAPACITY_LABEL, *signals.PROVIDER_SPOT_LABELS}
+
+
+class Plan(NamedTuple):
+    need: Need
+    # The capacity type that the replacement must require, for an autoscaler to see. Else empty.
+    requires: str = ""
+
+
+def leaders_first(policies: Mapping[str, ComponentPolicy]) -> list[ComponentPolicy]:
+    leaders = {name: policy.leaders for name, policy in policies.items()}
+    return sorted(policies.values(), key=lambda p: (len(reachable(leaders, p.name)), p.name))
+
+
+def due_at(need: Need, policy: ComponentPolicy, return_after: timedelta) -> datetime:
+    """Spot that was short a moment ago may be so again, so a pod that fell back stays a while."""
+    pod = need.pod
+    if need.cause != Cause.FALLBACK or policy.waits:
+        return pod.created
+    return (pod.ready_since or pod.created) + return_after
+
+
+def is_in_motion(policy: ComponentPolicy, fleet: Fleet, now: datetime) -> bool:
+    """While a pod is released. An evicted one holds its room and quota until it has stopped."""
+    releases = ((pod, release_of(pod)) for pod in fleet.pods_of(policy))
+    return any(r and (not pod.terminating or now < r.deadline) for pod, r in releases)
+
+
+def is_in_one_pool(policy: ComponentPolicy, fleet: Fleet) -> bool:
+    """Such a component needs nothing until a second pool appears."""
+    nodes = (fleet.facts.get(pod.node_name) for pod in fleet.pods_of(policy))
+    pools = [node.pool for node in nodes if node and node.spot]
+    return len(pools) > 1 and len(set(pools)) == 1
+
+
+def penalties_end(fleet: Fleet, now: datetime) -> list[datetime]:
+    """When the pools that were just interrupted are worth moving to again."""
+    return [fleet.interrupted_pools[p] + POOL_PENALTY for p in fleet.recently_interrupted(now)]
+
+
+def startable(
+    needs: Iterable[Need],
+    policy: ComponentPolicy,
+    fleet: Fleet,
+    replica_sets: Mapping[Key, ReplicaSet],
+) -> dict[Key, list[Need]]:
+    """By ReplicaSet, those of Deployments at rest. A pod with no node has nothing to wait for."""
+    pods = [pod for pod in fleet.pods_of(policy) if pod.active]
+    by_replica_set: dict[Key, list[Need]] = {}
+    for need in needs:
+        if need.pod.owner and not need.obstacle:
+            by_replica_set.setdefault(Key(need.pod.namespace, need.pod.owner.name), []).append(need)
+    found = {}
+    for key, own in by_replica_set.items():
+        sample = own[0].pod
+        deployment = fleet.controller_of(sample)
+        replicas = [pod for pod in pods if deployment_of(pod) == deployment_of(sample)]
+        if (
+            deployment is not None
+            and deployment.status.observed_generation == deployment.metadata.generation
+            and is_current(replica_sets.get(key), deployment)
+            and len(replicas) == deployment.spec.replicas == fleet.tally(group_of(sample)).pods
+        ):
+            all_ready = all(pod.ready for pod in replicas)
+            found[key] = [need for need in own if all_ready or need.pod.unschedulable]
+    return {key: own for key, own in found.items() if own}
+
+
+def unlabelled(policy: ComponentPolicy, fleet: Fleet) -> list[PodSummary]:
+    """Pods from before the SpotWorkload, which other pods' affinity terms would not find."""
+    if not (policy.followers or policy.apart_from):
+        return []
+    ours = labels_of(policy)
+    return [
+        pod
+        for pod in fleet.pods_of(policy)
+        if pod.active and not ours.items() <= pod.labels.items()
+        # Its ReplicaSet selects on whatever the template says.
+        if (owner := fleet.controller_of(pod))
+        and owner.spec.template.metadata.labels.keys().isdisjoint(ours)
+    ]
+
+
+def labels_of(policy: ComponentPolicy) -> dict[str, str]:
+    return {label.SPOT_WORKLOAD: policy.workload.name, label.COMPONENT: policy.name}
+
+
+class Planning:
+    """For the pods of one ReplicaSet. `replacement` is what a dry run of its next pod returned."""
+
+    def __init__(
+        self, replacement: Pod, policy: ComponentPolicy, fleet: Fleet, now: datetime
+    ) -> None:
+        self._replacement = replacement
+        self._policy = policy
+        self._fleet = fleet
+        self._now = now
+
+    def plan(self, needs: Iterable[Need]) -> Plan | None:
+        # Pods with one need on alike nodes have the same prospects.
+        distinct: dict[tuple[Cause, NodeFacts | None], Need] = {}
+        for need in needs:
+            distinct.setdefault((need.cause, self._fleet.facts.get(need.pod.node_name)), need)
+        by_autoscaler = None
+        for need in distinct.values():
+            with _released(need.pod, self._fleet):
+                placing = Placing(self._replacement, self._policy, self._fleet, self._now)
+                offered = placing.choose(self._with_room)
+                better = [self._is_better(need, each, placing) for each in offered.nodes]
+                if better and all(better) and not self._would_split(need, offered.names):
+                    capacity_type = next(iter(offered.nodes)).capacity_type
+                    return Plan(need, capacity_type if self._can_steer(need) else "")
+                if by_autoscaler is None and self._is_worth_a_node(need):
+                    lacks = signals.ON_DEMAND if placing.short_of_floor else signals.SPOT
+                    by_autoscaler = Plan(need, lacks)
+        return by_autoscaler
+
+    @cached_property
+    def _with_room(self) -> list[str]:
+        """Of alike nodes one is enough, unless a rule looks at what else runs on them."""
+        fleet, policy = self._fleet, self._policy
+        room = Room(self._replacement, fleet)
+        allowed = Placing(self._replacement, policy, fleet, self._now).allowed(fleet.nodes)
+        most = None if policy.followers else 1
+        return [n for names in allowed.nodes.values() for n in islice(filter(room.on, names), most)]
+
+    def _would_split(self, need: Need, nodes: list[str]) -> bool:
+        """Only a broken rule is worth leaving a partner for, which then follows."""
+        inspection = Inspection(self._policy, self._fleet)
+        return need.cause != Cause.RULE and any(map(inspection.missed_on, nodes))
+
+    def _is_better(self, need: Need, node: NodeFacts, placing: Placing) -> bool:
+        if need.cause in (Cause.RULE, Cause.SPLIT) or not need.pod.node_name:
+            return True
+        if node.spot and placing.ranking.rank(node).last_resort:
+            return False
+        if need.cause != Cause.OUTDATED:
+            return cures(need.cause, node, self._fleet.tally(group_of(need.pod)).pools)
+        if not placing.short_of_floor:
+            return node.spot or self._misses_something(need.pod)
+        # Never at the cost of the floor.
+        current = self._fleet.facts.get(need.pod.node_name)
+        return not node.spot or current is None or current.spot
+
+    def _misses_something(self, pod: PodSummary) -> bool:
+        """Whether a new pod would be better off even if it only fell back to on-demand."""
+        policy = self._policy
+        too_small = any(pod.requests.get(name, 0) < size for name, size in policy.size.items())
+        has_terms = bool(policy.affinity_term or policy.anti_affinity_terms)
+        return too_small or has_terms or REVISION in pod.annotations
+
+    def _is_worth_a_node(self, need: Need) -> bool:
+        """A new node has no leader on it, and may be of the pool that is too full already."""
+        alone = not (self._policy.leaders or self._policy.partners)
+        helps = alone and need.cause not in (Cause.SPLIT, Cause.SPREAD)
+        return helps and self._can_steer(need)
+
+    def _can_steer(self, need: Need) -> bool:
+        deployment = self._fleet.controller_of(need.pod)
+        own = deployment.spec.template.spec if deployment else PodSpec()
+        keys = {each.key for term in required_terms(own) for each in term.match_expressions}
+        chooses = _CAPACITY_LABELS & {*keys, *self._replacement.spec.node_selector}
+        return self._fleet.autoscaled and bool(need.pod.node_name) and not chooses
+
+
+@contextmanager
+def _released(pod: PodSummary, fleet: Fleet) -> Iterator[None]:
+    """The fleet as the filter will find it. A copy would cost as much as the cluster is large."""
+    released = dataclasses.replace(pod, labels={**pod.labels, label.RELEASED: "true"})
+    fleet.update_pod(pod, released)
+    try:
+        yield
+    finally:
+        fleet.update_pod(released, pod)
