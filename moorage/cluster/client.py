@@ -45,7 +45,8 @@ class Client:
 
     async def get(self, kind: AnyKind, key: Key) -> Json | None:
         # Names come from users' labels, and these ones would address something else.
-        if key.name in ("", ".", "..") or "/" in key.name or "%" in key.name:
+        parts = key if kind.namespaced else (key.name,)
+        if any(part in ("", ".", "..") or "/" in part or "%" in part for part in parts):
             return None
         try:
             return await self.call("GET", _path(kind, key))

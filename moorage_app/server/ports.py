@@ -34,6 +34,8 @@ class Ports:
             self._runners[app] = web.AppRunner(
                 app,
                 access_log=None,
+                # No caller compresses, and a small body could unpack to gigabytes.
+                auto_decompress=False,
                 keepalive_timeout=KEEP_ALIVE_SECONDS,
                 shutdown_timeout=_DRAIN_SECONDS,
             )

@@ -30,6 +30,7 @@ async def test_a_failure_is_raised_with_the_api_servers_status_and_words(client,
 async def test_a_name_from_a_label_addresses_nothing_else(client, namespace, name):
     await client.create(CONFIG_MAP, config_map("a", namespace))
     assert await client.get(CONFIG_MAP, Key(namespace, name)) is None
+    assert await client.get(CONFIG_MAP, Key(name, "a")) is None
 
 
 async def test_each_form_of_write_keeps_text_as_it_is(client, namespace):
