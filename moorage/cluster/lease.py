@@ -24,7 +24,7 @@ LEADING = Gauge("moorage_leader", "1 while this replica runs the controllers.")
 class Election:
     """Times are this process's own, so the replicas' clocks need not agree."""
 
-    def __init__(self, client: Client, namespace: str, identity: str, *, seconds: int = 15) -> None:
+    def __init__(self, client: Client, namespace: str, identity: str, *, seconds: int) -> None:
         self._client = client
         self._key = Key(namespace, LEASE_NAME)
         self._identity = identity

@@ -24,9 +24,12 @@ def serve(**flags: Any) -> None:
             " off loopback, the extender answers only to a client certificate"
         )
 
+    import prometheus_client
     import uvloop
 
     from moorage_app.server import logs, replica
 
     logs.start_logging(settings.log_level, settings.log_format)
+    # A `_created` series beside each counter would double what is scraped.
+    prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
     uvloop.run(replica.serve(settings))

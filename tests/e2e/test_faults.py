@@ -5,16 +5,17 @@ import time
 from contextlib import ExitStack
 
 import pytest
-from tests.queue_builders import pod_set
 
 from moorage.apis.admission import VALIDATING
 from moorage.apis.extensions import CRD
 from moorage.apis.kueue import WORKLOAD
 from moorage_app.sandbox.installation import install_kinds
+from moorage_app.scheduler_config import SCHEDULER_LEASE
 from tests.e2e.harness import Moorage, taint, wait_for
 from tests.e2e.harness.proxy import Proxy, too_many_requests
 from tests.e2e.harness.spot import machine
 from tests.e2e.harness.traffic import Traffic, cache_differences
+from tests.queue_builders import pod_set
 
 KEEP_OBJECTS = True
 # The Lease keeps its default, since the time that a failover takes is under test.
@@ -107,7 +108,7 @@ def test_a_rolling_restart(traffic, moorage):
             replica.restart()
 
 
-def test_the_api_server_restarts(traffic, moorage, cluster):
+def test_the_api_server_restarts(traffic, moorage, cluster, kube):
     with traffic.witnessed():
         cluster.api_server.kill()
         wait_for(lambda: not any(each.metric("moorage_leader") for each in moorage.replicas))
@@ -116,6 +117,8 @@ def test_the_api_server_restarts(traffic, moorage, cluster):
     # A kube-scheduler exits when it loses its Lease, and its kubelet starts it again.
     for replica in moorage.replicas:
         replica.scheduler.kill()
+    kube.delete("Lease", SCHEDULER_LEASE, moorage.namespace)
+    for replica in moorage.replicas:
         replica.scheduler.start()
 
 

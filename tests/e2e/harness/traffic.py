@@ -7,9 +7,6 @@ from contextlib import contextmanager, suppress
 from functools import reduce
 from operator import xor
 
-from tests.e2e.harness.queues import Team, holds_quota
-from tests.queue_builders import flavor
-
 from moorage.apis import labels as label
 from moorage.apis.base import key_of
 from moorage.apis.kueue import WORKLOAD
@@ -24,11 +21,13 @@ from tests.e2e.harness import (
     node_of,
     wait_for,
 )
+from tests.e2e.harness.queues import Team, holds_quota
 from tests.e2e.harness.spot import machine, spot_workload
+from tests.queue_builders import flavor
 
 # Jobs of one core each.
 QUOTA = 2
-_BACKLOG = 5
+_BACKLOG = 4
 _REPLICAS = 3
 _PAUSE_SECONDS = 0.4
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import yaml
 from hypothesis import strategies as st
-from tests.queue_builders import admission, cluster_queue, flavor, local_queue, workload
 
 from moorage.apis import labels as label
 from moorage.apis.custom_kinds import CUSTOM_KINDS
@@ -13,6 +12,7 @@ from moorage.apis.kueue import QUEUE_NAME
 from tests.builders import raw_node, raw_pod, spot_workload
 from tests.e2e.harness import job, taint
 from tests.e2e.server.probes import FLAVOR
+from tests.queue_builders import admission, cluster_queue, flavor, local_queue, workload
 
 NAMESPACE = "default"
 _EXAMPLES = Path(__file__).parents[3] / "manifests" / "examples"

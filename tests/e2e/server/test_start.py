@@ -44,8 +44,11 @@ def test_a_start_that_cannot_work_ends_with_one_line(unstarted, cluster, tmp_pat
             "--namespace=absent": "the namespace absent does not exist",
             f"--cert-dir={tmp_path}": "tls.crt: No such file",
         }
-        for flag, cause in causes.items():
-            assert cause in last_words(unstarted.add_replica(flag, wait=False))
+        replicas = {
+            cause: unstarted.add_replica(flag, wait=False) for flag, cause in causes.items()
+        }
+        for cause, replica in replicas.items():
+            assert cause in last_words(replica)
 
 
 def test_readiness_waits_for_the_cache_and_for_trust_but_not_for_leading(unstarted, cluster, kube):
