@@ -87,6 +87,8 @@ def _pod_sets(raw: Json | None) -> object:
 
 
 async def _may_admit(client: Client, user: UserInfo, queue: str) -> bool:
+    if not (user.username or user.groups):
+        return False
     attributes = {
         "verb": ADMIT,
         "group": CLUSTER_QUEUE.group,

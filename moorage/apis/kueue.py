@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, WithJsonSchema
+from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from moorage.apis.base import Column, Condition, CustomKind, Documented, Int32, Resource, is_true
 from moorage.apis.core import PodSpec
@@ -27,8 +27,18 @@ JOB_UID = "moorage.dev/job-uid"
 # On a Workload: microseconds since 1970, as creationTimestamp has whole seconds only.
 ARRIVAL = "moorage.dev/arrival"
 
+
+def _without_nulls(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
+
+
+# Templates leave `resources:` empty, which a real pod drops and an unchecked field keeps.
 UncheckedPodSpec = Annotated[
-    PodSpec, WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})
+    PodSpec,
+    BeforeValidator(_without_nulls),
+    WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True}),
 ]
 
 

@@ -17,7 +17,7 @@ from tests.e2e.harness import (
     wait_for,
 )
 from tests.e2e.harness.queues import Team
-from tests.queue_builders import flavor
+from tests.queue_builders import flavor, priority_class
 
 SERVE_FLAGS = ["--pods-ready-timeout=1h"]
 MOORAGE_SCHEDULER = False
@@ -165,6 +165,14 @@ def test_a_stopped_job_holds_its_quota_until_its_pods_are_gone(kube, team, how):
     first, second = ("slow", "next") if how == "admission-cleared" else ("next", "slow")
     running(team, first)
     waits(team, second)
+
+
+def test_a_job_queues_at_its_templates_priority_once_that_class_exists(kube, team):
+    kube.create(team.job("urgent", cpu=1, priorityClassName="urgent"))
+    team.wait_event("urgent", "no PriorityClass is named 'urgent'")
+    kube.create(priority_class("urgent", 50))
+    running(team, "urgent")
+    assert team.get("urgent")["spec"]["priority"] == 50
 
 
 def test_a_user_cannot_get_round_the_queue(kube, team):

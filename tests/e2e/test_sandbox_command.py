@@ -127,6 +127,18 @@ def test_the_tour_shows_where_each_pod_landed(tour, deployment, replicas, node, 
     assert why in rows[0][2]
 
 
+def test_the_tour_shows_quota_passing_from_one_job_to_the_next(tour):
+    row = r"^ ?(train|export|tune) +(\w+) +(spot|on-demand|)"
+    assert re.findall(row, tour.log.read_text(), re.MULTILINE) == [
+        ("train", "Running", "spot"),
+        ("export", "Running", "on-demand"),
+        ("tune", "Waiting", ""),
+        ("train", "Finished", ""),
+        ("export", "Running", "on-demand"),
+        ("tune", "Running", "spot"),
+    ]
+
+
 def test_the_tour_plays_every_scene_and_leaves_nothing(tour):
     assert all(scene.TITLE in tour.log.read_text() for scene in SCENES)
     assert tour.leftovers() == []

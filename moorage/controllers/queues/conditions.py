@@ -19,7 +19,7 @@ from moorage.rules.queues.reports import (
 )
 from moorage.rules.queues.standing import INADMISSIBLE, is_pending
 
-# A Workload that is admitted this soon is spared the write that says it waits.
+# A Workload that moves on this soon is spared the write about where it was.
 _GRACE_SECONDS = 0.25
 # Every finish changes every shortfall, so only the first of each line are kept up to date.
 _FRONT = 10
@@ -54,7 +54,11 @@ class WorkloadConditions:
         self._admitted = Controller("admitted-workloads", self._tell_admitted, workers=8)
         self._waiting = Controller("waiting-workloads", self._tell_waiting, workers=2)
         self._fronts = Controller("queue-fronts", self._tell_front, workers=1)
-        self._admitted.watch(queues.workloads, lambda w: [w.key] if w.spec.admission else [])
+        self._admitted.watch(
+            queues.workloads,
+            lambda workload: [workload.key] if workload.spec.admission else [],
+            after=_GRACE_SECONDS,
+        )
         self._waiting.watch(
             queues.workloads,
             lambda workload: [workload.key] if is_pending(workload) else [],
@@ -70,7 +74,7 @@ class WorkloadConditions:
         for cohort in changes.cohorts:
             for queue in board.ledger.members(cohort):
                 self._fronts.enqueue(queue.name, after=_FRONT_BATCH_SECONDS)
-        while self._undecided and not board.woken:
+        while self._undecided and not (board.woken or board.reservations):
             self._waiting.enqueue(self._undecided.pop())
 
     async def _tell_admitted(self, key: Key) -> None:

@@ -7,6 +7,7 @@ from moorage.apis import labels as label
 from moorage.apis.base import Json, Key
 from moorage.apis.batch import GRANT, JOB, READY_BY, Job
 from moorage.apis.kueue import FINISHED, JOB_UID, WORKLOAD, Workload
+from moorage.apis.pod_defaults import PriorityClass
 from moorage.cluster.errors import ApiError, Conflict
 from moorage.cluster.queues import QueueCache
 from moorage.controllers.context import Context
@@ -28,9 +29,17 @@ class JobController:
         self.controller = Controller("jobs", self._reconcile, workers=4)
         self.controller.watch(queues.jobs, lambda job: [job.key] if job.queue_name else [])
         self.controller.watch(queues.workloads, self._job_of)
+        self.controller.watch(queues.priority_classes, self._jobs_naming)
 
     def _job_of(self, workload: Workload) -> list[Key]:
         return [workload.key] if JOB_UID in workload.labels or workload.key in self._jobs else []
+
+    def _jobs_naming(self, priority_class: PriorityClass) -> list[Key]:
+        """Their Workloads could not be created without it."""
+        queued = (job for job in self._jobs.values() if job.queue_name)
+        return [
+            j.key for j in queued if j.spec.template.spec.priority_class_name == priority_class.name
+        ]
 
     async def _reconcile(self, key: Key) -> float | None:
         job, workload, now = self._jobs.get(key), self._workloads.get(key), self._context.now()

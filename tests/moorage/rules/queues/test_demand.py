@@ -62,6 +62,15 @@ def test_priority(spec, global_default, expected):
     assert office.view.defaults.priority(WorkloadSpec.model_validate(spec)) == expected
 
 
+def test_a_filled_spec_keeps_its_limits():
+    spec = PodSpec.model_validate({"containers": [container(limits={"cpu": 1})]})
+    [filled] = Office(limit_range(memory=8)).view.defaults.filled(spec, "lab").containers
+    assert filled.resources.to_json() == {
+        "requests": {"cpu": "1", "memory": "8"},
+        "limits": {"cpu": "1"},
+    }
+
+
 def test_an_admitted_workloads_charge_follows_a_default_up_but_never_down():
     office = Office(cluster_queue(cpu=8), limit_range(cpu=2), workload("w", count=2))
     assert office.admit() == ["w"]

@@ -54,6 +54,7 @@ def admitted(given=None, **arguments):
         (local_queue() | {"spec": {}}, ["clusterQueue"]),
         (local_queue(to="No"), ["clusterQueue"]),
         (workload("w", queue="", sets=[pod_set(f"s{n}") for n in range(8)]), []),
+        (workload("w", tolerations=None, containers=[{"resources": None}]), []),
         (workload("w", sets=[]), ["podSets"]),
         (workload("w", sets=[pod_set(f"s{n}") for n in range(9)]), ["podSets"]),
         (workload("w", sets=[pod_set(), pod_set()]), ["podSets[1].name"]),
