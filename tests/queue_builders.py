@@ -131,7 +131,7 @@ class Office:
             )
             self.stores[raw["kind"]][typed.key] = typed
             self._changed(raw["kind"], typed.key)
-            if raw["kind"] == "ClusterQueue":
+            if raw["kind"] == "ClusterQueue" and ("lab", typed.name) not in self.view.local_queues:
                 self.put(local_queue(typed.name))
 
     def delete(self, kind, name):

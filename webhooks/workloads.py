@@ -59,8 +59,12 @@ def add_workload_route(
 def workload_check(queues: QueueCache, client: Client) -> Check[Workload]:
     async def check(change: Change[Workload]) -> list[FieldError]:
         new, old, request = change.new, change.old, change.request
-        await _priority(queues, new.spec)
+        priority = await _priority(queues, new.spec)
         errors = list(check_workload(new, old, queues.defaults))
+        unfilled = new.spec.priority_class_name and new.spec.priority is None
+        if unfilled and priority is not None and request.operation == "CREATE":
+            late = "was not filled in, as its PriorityClass appeared only just now; try again"
+            errors.append(FieldError("spec.priority", late))
         # As stored: the model drops most of a pod spec.
         if old is not None and _pod_sets(request.object) != _pod_sets(request.old_object):
             errors.append(FieldError("spec.podSets", "is immutable"))

@@ -16,10 +16,10 @@ from moorage.cluster.cache import Cache
 from moorage.cluster.queues import QueueCache
 from moorage.rules.queues.validation import check_cluster_queue
 from tests.builders import NOW
-from tests.queue_builders import cluster_queue, priority_class, workload
+from tests.queue_builders import admission, cluster_queue, priority_class, workload
 from webhooks.jobs import add_job_route
 from webhooks.resources import ResourceValidator
-from webhooks.workloads import add_workload_route
+from webhooks.workloads import add_workload_route, workload_check
 
 QUEUED = {"metadata": {"generateName": "run-", "annotations": {QUEUE_NAME: "team", GRANT: "x"}}}
 
@@ -48,7 +48,9 @@ async def post(aiohttp_client, cache):
     cache.synced.set()
     add_job_route(app, queues)
     add_workload_route(app, queues, lambda: NOW)
-    ResourceValidator(app).register(CLUSTER_QUEUE, check)
+    validator = ResourceValidator(app)
+    validator.register(CLUSTER_QUEUE, check)
+    validator.register(WORKLOAD, workload_check(queues, None))
     client = await aiohttp_client(app)
     return lambda path, body, **request: client.post(
         path, json={"request": {"uid": "1", "namespace": "lab", "object": body, **request}}
@@ -91,6 +93,20 @@ async def test_beside_someone_elses_kueue_jobs_pass_unchanged(post, cache, versi
 async def test_before_the_cache_is_synced_the_failure_policy_decides(post, cache):
     cache.synced.clear()
     assert (await post("/mutate/jobs", QUEUED)).status == 503
+
+
+@pytest.mark.parametrize(
+    ("spec", "text"),
+    [
+        ({"priorityClassName": "urgent"}, "spec.priority: was not filled in"),
+        ({"admission": admission()}, "spec.admission: setting it takes the verb admit"),
+    ],
+    ids=["class-made-between-the-two-webhooks", "admission-by-nobody"],
+)
+async def test_a_workload_is_refused(post, spec, text):
+    kind = {"group": KUEUE_GROUP, "kind": "Workload"}
+    verdict = await answer(post("/validate/resources", workload("w", spec=spec), kind=kind))
+    assert text in verdict["status"]["message"]
 
 
 async def test_a_field_that_cannot_be_read_hides_no_other_fault(post):
