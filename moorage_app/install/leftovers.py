@@ -8,10 +8,10 @@ from moorage.apis.base import Json, Resource, key_of
 from moorage.apis.batch import JOB, Job
 from moorage.apis.core import NODE, POD, Pod, PodSpec
 from moorage.apis.kueue import IN_USE_FINALIZER
-from moorage.apis.labels import PREFIX, RELEASED
+from moorage.apis.labels import RELEASED
 from moorage.cluster.client import AnyKind, Client
-from moorage.cluster.errors import Conflict, NotFound
-from moorage.controllers.eviction import evict
+from moorage.cluster.errors import ApiError, Conflict, NotFound
+from moorage.controllers.spot.lifecycle.pods import settle_alone
 from moorage.errors import MoorageError
 from moorage.rules.pod_summary import summarize
 from moorage_app.published_settings import read_settings
@@ -32,7 +32,13 @@ async def settle_released_pods(client: Client) -> list[str]:
     stuck = []
     for raw in await client.list(POD, labels=RELEASED):
         pod = summarize(Pod.model_validate(raw))
-        if obstacle := await evict(client, pod):
+        try:
+            obstacle = await settle_alone(client, pod)
+        except NotFound:
+            continue
+        except ApiError as error:
+            obstacle = str(error)
+        if obstacle:
             stuck.append(f"the pod {pod.key} is still released ({obstacle}): uninstall again later")
         else:
             say(f"released pod {pod.key} settled")
@@ -49,7 +55,7 @@ async def _drop_ours(client: Client, kind: AnyKind, raw: Json | None) -> None:
     while raw is not None:
         key, metadata = key_of(raw), raw["metadata"]
         held = metadata.get("finalizers", [])
-        kept = [each for each in held if each != IN_USE_FINALIZER and not each.startswith(PREFIX)]
+        kept = [each for each in held if each != IN_USE_FINALIZER]
         if kept == held:
             return
         try:

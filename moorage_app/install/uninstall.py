@@ -6,16 +6,18 @@ from contextlib import suppress
 
 from certs.secret import SECRET_NAME
 from moorage.apis.apps import DEPLOYMENT
-from moorage.apis.base import Json, Key
+from moorage.apis.base import Json, Key, key_of
 from moorage.apis.core import CONFIG_MAP, POD, SECRET
 from moorage.apis.custom_kinds import CUSTOM_KINDS
 from moorage.apis.extensions import CRD
 from moorage.apis.kueue import WORKLOAD
 from moorage.apis.labels import MANAGED_BY, MANAGER
+from moorage.apis.node_keys import STANDBY
 from moorage.cluster.cache import PAUSE_CONFIG_MAP
 from moorage.cluster.client import Client
 from moorage.cluster.lease import LEASE, LEASE_NAME
 from moorage.rules.catalog.stored import ROLE as CATALOG_LABEL
+from moorage.rules.nodes import standby
 from moorage.rules.spot.interruptions import CONFIG_MAP_NAME as INTERRUPTIONS_CONFIG_MAP
 from moorage_app.install import leftovers
 from moorage_app.install.apply import remove, shipped
@@ -55,6 +57,7 @@ async def uninstall(client: Client, namespace: str, *, purge: bool) -> list[str]
     )
 
     await _delete(client, [kind.stub(Key(namespace, name)) for kind, name in _MADE_AT_RUN_TIME])
+    await _delete_standby(client, namespace)
     if purge:
         needs_a_person += await _purge(client, namespace, sorted(ours))
     return needs_a_person
@@ -76,16 +79,23 @@ async def _renewing_holder(client: Client, key: Key) -> str:
     before = (await client.get(LEASE, key) or {}).get("spec", {})
     if not before.get("holderIdentity"):
         return ""
-    # A leader renews more often than five times in a Lease.
-    await asyncio.sleep(before.get("leaseDurationSeconds", 0) / 5)
+    # A leader renews seven times in a Lease.
+    await asyncio.sleep(before.get("leaseDurationSeconds", 0) / 3)
     after = (await client.get(LEASE, key) or {}).get("spec", {})
     return "" if after == before else str(after.get("holderIdentity", ""))
+
+
+async def _delete_standby(client: Client, namespace: str) -> None:
+    """Its pods would hold paid nodes for ever."""
+    found = await client.list(DEPLOYMENT, namespace, labels=STANDBY)
+    priority = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", **standby.PRIORITY}
+    await _delete(client, [*(DEPLOYMENT.stub(key_of(each)) for each in found), priority])
 
 
 async def _purge(client: Client, namespace: str, crds: list[str]) -> list[str]:
     labels = f"{MANAGED_BY}={MANAGER},{CATALOG_LABEL}"
     catalog = await client.list(CONFIG_MAP, namespace, labels=labels)
-    await _delete(client, [CONFIG_MAP.stub(Key(namespace, c["metadata"]["name"])) for c in catalog])
+    await _delete(client, [CONFIG_MAP.stub(key_of(each)) for each in catalog])
     await _delete(client, [CRD.stub(Key("", name)) for name in crds])
 
     async def remaining() -> list[str]:

@@ -6,13 +6,14 @@ import pytest
 import yaml
 
 from moorage.apis.custom_kinds import CUSTOM_KINDS
-from moorage_app.install.apply import name_of, shipped
+from moorage_app.install.apply import name_of
 from moorage_app.install.render import containers
 from moorage_app.install.uninstall import uninstall
 from moorage_app.manifests import MANIFESTS
 from moorage_app.sandbox.installation import as_admin
 from moorage_app.sandbox.programs import KUBERNETES_VERSION
 from tests.e2e.harness import ApiError, job, node, node_of, pod, wait_for
+from tests.e2e.harness.installed import runbook_steps, stored_manifests
 from tests.manifests.monitoring import names_in_alerts
 
 # With that flag the API server calls a Service's endpoints, of which there are none to dial.
@@ -27,14 +28,6 @@ FLAVOR = {"apiVersion": "kueue.x-k8s.io/v1alpha2", "kind": "ResourceFlavor"}
 def _purged_afterwards(cluster):
     yield
     as_admin(cluster, lambda client: uninstall(client, HOME, purge=True))
-
-
-def stored(kube):
-    found = {
-        name_of(each): kube.find(each["kind"], each["metadata"]["name"], HOME)
-        for each in shipped(HOME)
-    }
-    return {name: each for name, each in found.items() if each}
 
 
 def crd_names(kube):
@@ -112,13 +105,13 @@ def test_a_dry_run_prints_what_kubectl_would_apply_and_changes_nothing(cluster, 
     scheduler = containers(built["deployment/moorage"])["scheduler"]
     scheduler["image"] = f"registry.k8s.io/kube-scheduler:v{KUBERNETES_VERSION}"
     assert printed == built
-    assert not stored(kube) and not crd_names(kube)
+    assert not stored_manifests(kube) and not crd_names(kube)
 
 
 def test_an_upgrade_keeps_trust_and_what_the_operator_chose(cluster, kube):
     cluster.cli("install", "--features=Spot", "--image=moorage:1", "--only-namespaces=shop,blog")
     assert crd_names(kube) == {"spotworkloads.golem.spot-os.io"}
-    assert "clusterrole/moorage-nodes" not in stored(kube)
+    assert "clusterrole/moorage-nodes" not in stored_manifests(kube)
     bundle = base64.b64encode(b"a CA").decode()
     for kind in CONFIGURATIONS:
         configuration = kube.get(kind, "moorage")
@@ -146,7 +139,7 @@ def test_an_upgrade_keeps_trust_and_what_the_operator_chose(cluster, kube):
 
     def versions():
         # Their status moves by itself, which their generation does not count.
-        metadata = {name: each["metadata"] for name, each in stored(kube).items()}
+        metadata = {name: each["metadata"] for name, each in stored_manifests(kube).items()}
         return {name: m.get("generation", m["resourceVersion"]) for name, m in metadata.items()}
 
     before = versions()
@@ -157,7 +150,7 @@ def test_an_upgrade_keeps_trust_and_what_the_operator_chose(cluster, kube):
         kube.delete("CustomResourceDefinition", kind.crd_name)
     cluster.cli("install", "--features=spot", "--all-namespaces", "--image=moorage:2")
     assert "jobs.moorage.dev" not in webhooks(kube)
-    assert "clusterrole/moorage-queues" not in stored(kube)
+    assert "clusterrole/moorage-queues" not in stored_manifests(kube)
     assert (
         len(webhooks(kube)["other-pods.moorage.dev"]["namespaceSelector"]["matchExpressions"]) == 1
     )
@@ -185,7 +178,7 @@ def test_someone_elses_crd_is_never_written_or_purged(cluster, kube):
 
     cluster.cli("uninstall", "--purge")
 
-    assert crd_names(kube) == names and not stored(kube)
+    assert crd_names(kube) == names and not stored_manifests(kube)
     assert kube.get(kube.kind_of(flavor), "theirs") == flavor
     kube.patch(kube.kind_of(flavor), "theirs", {"metadata": {"finalizers": None}})
     for name in names:
@@ -196,7 +189,7 @@ def test_someone_elses_crd_is_never_written_or_purged(cluster, kube):
 
 def test_while_moorage_is_dead_only_what_asks_for_it_is_refused(cluster, kube, namespace):
     cluster.cli("install", "--crds-only")
-    assert not stored(kube)
+    assert not stored_manifests(kube)
     held = {"name": "held", "finalizers": ["kueue.k8s.io/resource-in-use"]}
     flavors = kube.kind_of(kube.create(FLAVOR | {"metadata": held}))
     queued = {"labels": {"kueue.x-k8s.io/queue-name": "main"}}
@@ -220,6 +213,13 @@ def test_while_moorage_is_dead_only_what_asks_for_it_is_refused(cluster, kube, n
     lines = [line for line in exported.splitlines() if '.moorage.dev"' in line]
     assert names and names <= {line.partition("{")[0] for line in lines}
     assert any('error_type="calling_webhook_error"' in line for line in lines)
+
+    kube.create(pod("stranded", namespace, schedulerName="moorage"))
+    kube.create(pod("placed", namespace, schedulerName="moorage", nodeName="any"))
+    for step in runbook_steps("delete"):
+        kube.kubectl(*step)
+    wait_for(lambda: not refusal(kube, pod("asks", namespace, labels=asks)))
+    assert kube.find("Pod", "placed", namespace) and not kube.find("Pod", "stranded", namespace)
 
 
 def test_roles_give_the_server_and_tenants_no_more_than_they_need(cluster, kube, namespace):

@@ -2,42 +2,76 @@
 
 import pytest
 
+from moorage.apis import node_keys
+from moorage.apis.custom_kinds import CUSTOM_KINDS
+from moorage.apis.kueue import QUEUE_NAME
+from moorage.apis.labels import RELEASED
 from moorage_app.install.uninstall import uninstall
-from moorage_app.sandbox.installation import as_admin
-from tests.e2e.harness import deployment, pod, taint, wait_for
-from tests.e2e.harness.installed import installed
+from moorage_app.sandbox.installation import as_admin, install_kinds
+from tests.e2e.harness import (
+    NEVER,
+    READY_AFTER,
+    Moorage,
+    deployment,
+    job,
+    name_of,
+    node,
+    pod,
+    taint,
+    wait_for,
+)
+from tests.e2e.harness.installed import installed, runbook_steps, stored_manifests
 from tests.e2e.harness.spot import machine, nodes_of, refusal_of, spot_workload
+from tests.e2e.nodes.objects import member, wait_message
+from tests.node_builders import raw_cloud_group, raw_group
+from tests.queue_builders import cluster_queue, flavor, local_queue
 
 CLUSTER = {"crds": False}
 HOME = "moorage-system"
-KUEUE = "kueue.x-k8s.io"
 INTERRUPTED = {"spec": {"taints": [taint("moorage.dev/interrupted")]}}
+AWAITS_A_DRAIN = {node_keys.APPROVED: "", node_keys.DISRUPTION_REQUIRED: ""}
+
+
+def identity(body):
+    metadata = body["metadata"]
+    return metadata["uid"], metadata["labels"], [o["uid"] for o in metadata["ownerReferences"]]
 
 
 @pytest.fixture(autouse=True)
 def _purged_afterwards(cluster):
     yield
+    # Spares the wait to see whether its holder is alive.
     cluster.kube.delete("Lease", "moorage", HOME)
     as_admin(cluster, lambda client: uninstall(client, HOME, purge=True))
 
 
-@pytest.mark.parametrize("feature", ["spot", "queues", "nodes"])
-def test_each_feature_runs_on_its_own_roles(cluster, feature):
-    with installed(cluster, [feature], scheduler=False) as replica:
+@pytest.mark.parametrize("features", [["spot"], ["queues", "nodes"]], ids=",".join)
+def test_the_server_starts_without_the_roles_of_other_features(cluster, features):
+    with installed(cluster, features, scheduler=False) as replica:
         wait_for(lambda: replica.metric("moorage_reconciles_total"), what="the leader's first pass")
         assert "forbidden" not in replica.logs()
 
 
-def test_pause_stops_mutation_and_the_filter_and_resume_undoes_it(cluster, kube, namespace):
+def test_pause_stops_mutation_filter_evacuation_and_drains_until_resume(cluster, kube, namespace):
     def scheduler_of_a_new_pod():
-        labels = {"moorage.dev/spot-workload": "shop", "moorage.dev/component": "picky"}
+        labels = {"moorage.dev/spot-workload": "shop", "moorage.dev/component": "web"}
         created = kube.create(pod("probe", namespace, labels=labels), dry_run=True)
         return created["spec"]["schedulerName"]
 
+    def evacuation_passes():
+        return replica.metric("moorage_reconciles_total", controller="evacuation")
+
     with installed(cluster) as replica:
-        kube.create(machine("risky", frequency=4))
-        kube.create(spot_workload("shop", namespace, picky={"fallback": "Wait"}))
-        kube.create(deployment("picky", namespace))
+        kube.create(machine("doomed"))
+        kube.create(machine("risky", frequency=4, labels={"pool": "risky"}))
+        kube.create(member("outdated", "workers", taints=[taint("reserved")]))
+        kube.create(raw_group("workers"))
+        kube.create(spot_workload("shop", namespace, web={}, picky={"fallback": "Wait"}))
+        kube.create(deployment("web", namespace))
+        kube.create(deployment("picky", namespace, nodeSelector={"pool": "risky"}))
+        kube.create(deployment("resident", namespace, nodeName="outdated"))
+        assert nodes_of(kube, namespace, "web") == {"doomed": 1}
+        assert nodes_of(kube, namespace, "resident") == {"outdated": 1}
         refusal_of(kube, namespace, "picky", "frequency")
         assert scheduler_of_a_new_pod() == "moorage"
 
@@ -45,6 +79,80 @@ def test_pause_stops_mutation_and_the_filter_and_resume_undoes_it(cluster, kube,
 
         assert nodes_of(kube, namespace, "picky") == {"risky": 1}
         assert scheduler_of_a_new_pod() == "default-scheduler"
+        running, passes = set(map(name_of, kube.pods(namespace))), evacuation_passes()
+        kube.create(machine("refuge", zone="b"))
+        kube.patch("Node", "doomed", INTERRUPTED)
+        kube.annotate("Node", "outdated", AWAITS_A_DRAIN)
+        wait_for(lambda: evacuation_passes() > passes)
+        wait_message(kube, "workers", "waits for moorage resume")
+        assert set(map(name_of, kube.pods(namespace))) == running
+        assert not kube.pods(namespace, RELEASED)
+        assert not kube.get("Node", "outdated")["spec"].get("unschedulable")
+
         assert "has resumed" in cluster.cli("resume").stdout
+
         wait_for(lambda: scheduler_of_a_new_pod() == "moorage")
+        wait_for(lambda: nodes_of(kube, namespace, "web") == {"refuge": 1})
+        wait_for(lambda: kube.get("Node", "outdated")["spec"]["unschedulable"])
+        wait_for(lambda: running.isdisjoint(map(name_of, kube.pods(namespace, "app=resident"))))
         assert "forbidden" not in replica.logs() + replica.scheduler.logs()
+
+
+def test_uninstall_cleans_up_after_a_server_killed_mid_repair(cluster, kube, namespace):
+    def finalizers():
+        kinds = (kind for kind in CUSTOM_KINDS if kind.feature in ("pods", "queues"))
+        return {
+            k.name for k in kinds for each in kube.list(k) if each["metadata"].get("finalizers")
+        }
+
+    with installed(cluster) as replica:
+        kube.create(node("on-demand"))
+        kube.create(deployment("web", namespace))
+        (original,) = kube.wait_ready(namespace, 1, "app=web")
+        # Its replacement never becomes Ready, so the pod stays released.
+        kube.create(machine("slow"))
+        kube.annotate("Node", "slow", {READY_AFTER: NEVER})
+        picky = {"storageType": "nvme", "fallback": "Wait"}
+        kube.create(spot_workload("shop", namespace, web={}, picky=picky))
+        kube.create(deployment("picky", namespace))
+        for each in (flavor(), cluster_queue("main", cpu=1), local_queue("main", namespace)):
+            kube.create(each)
+        queued = {"labels": {QUEUE_NAME: "main"}}
+        kube.create(job("fits", namespace, cpu=1, metadata=queued))
+        kube.create(job("waits", namespace, cpu=2, metadata=queued))
+        kube.create(raw_cloud_group("spare", standby=1))
+        wait_for(lambda: kube.list("Deployment", HOME))
+        wait_for(lambda: kube.pods(namespace, RELEASED) and kube.pods(namespace, "job-name=fits"))
+        wait_for(finalizers, lambda held: held == {"ClusterQueue", "ResourceFlavor"})
+        refusal_of(kube, namespace, "picky")
+        replica.server.kill()
+    kube.annotate("Node", "on-demand", {node_keys.CORDONED: "update"})
+    (pending,) = map(name_of, kube.pods(namespace, "app=picky"))
+    released, suspended, cordoned = (kube.kubectl(*s) for s in runbook_steps("get"))
+    assert name_of(original) in released
+    assert (suspended, cordoned) == (f"{namespace}/waits\n", "on-demand")
+
+    left_for_you = cluster.cli("uninstall").stdout.partition("Left for you:\n")[2].splitlines()
+
+    assert [line.split()[2] for line in left_for_you] == [
+        f"{namespace}/{pending}",
+        f"{namespace}/waits",
+        "on-demand",
+    ]
+    assert not stored_manifests(kube) and not finalizers() and not kube.pods(namespace, RELEASED)
+    for kind in ("Secret", "Lease", "ConfigMap", "Deployment"):
+        assert kube.list(kind, HOME) == []
+    assert kube.find("PriorityClass", "moorage-standby") is None
+    (survivor,) = kube.wait_ready(namespace, 1, "app=web")
+    assert identity(survivor) == identity(original)
+    assert kube.find("SpotWorkload", "shop", namespace)
+
+
+def test_uninstall_names_a_server_that_it_cannot_stop(cluster, kube):
+    install_kinds(cluster)
+    with Moorage(cluster) as outside:
+        replica = outside.add_replica(kubeconfig=cluster.kubeconfig)
+        wait_for(lambda: replica.metric("moorage_leader"))
+        holder = kube.get("Lease", "moorage", HOME)["spec"]["holderIdentity"]
+        (line,) = as_admin(cluster, lambda client: uninstall(client, HOME, purge=False))
+    assert f"a server still runs as {holder}" in line

@@ -1,13 +1,16 @@
 """The shipped manifests in force, with a process on loopback standing in for each container."""
 
+import re
+import shlex
 from contextlib import contextmanager
 
 import yaml
 
-from moorage_app.install.apply import apply
+from moorage_app.install.apply import apply, name_of, shipped
 from moorage_app.install.crds import FEATURES, select
 from moorage_app.install.kustomize import find
 from moorage_app.install.render import Values, containers, render
+from moorage_app.manifests import MANIFESTS
 from moorage_app.options import DEFAULT_NAMESPACE
 from moorage_app.sandbox.installation import as_admin
 from moorage_app.sandbox.processes import LOOPBACK
@@ -15,7 +18,7 @@ from tests.e2e.harness.replicas import ObservedReplica
 
 
 @contextmanager
-def installed(cluster, features=FEATURES, *, flags=(), scheduler=True):
+def installed(cluster, features=FEATURES, *, scheduler=True):
     """A ready replica, which the API server calls by the Service."""
     replica = ObservedReplica(cluster, None, webhook_url=None)
     objects = render(select(features), Values())
@@ -35,7 +38,7 @@ def installed(cluster, features=FEATURES, *, flags=(), scheduler=True):
     as_admin(cluster, install)
     account = deployment["spec"]["template"]["spec"]["serviceAccountName"]
     replica.kubeconfig = cluster.kubeconfig_for(DEFAULT_NAMESPACE, account)
-    replica.start_server(["--shutdown-delay=0", *flags])
+    replica.start_server(["--shutdown-delay=0"])
     try:
         if scheduler:
             replica.scheduler = _start_scheduler(cluster, replica, deployment)
@@ -70,3 +73,19 @@ def _start_scheduler(cluster, replica, deployment):
     return cluster.group.start(
         "moorage-scheduler", [cluster.programs / program, *flags], cluster.env
     )
+
+
+def stored_manifests(kube):
+    """Those of an install that the cluster has, by name."""
+    found = {
+        name_of(each): kube.find(each["kind"], each["metadata"]["name"], DEFAULT_NAMESPACE)
+        for each in shipped(DEFAULT_NAMESPACE)
+    }
+    return {name: each for name, each in found.items() if each}
+
+
+def runbook_steps(verb):
+    """The arguments of the kubectl commands with that verb among its numbered steps."""
+    runbook = (MANIFESTS.parent / "docs" / "runbook.md").read_text(encoding="utf-8")
+    commands = map(shlex.split, re.findall(r"^   kubectl (.*)$", runbook, re.MULTILINE))
+    return [arguments for arguments in commands if verb in arguments]
