@@ -9,10 +9,6 @@ rules:
 - apiGroups: [node.k8s.appscode.com]
   resources: [nodetopologies/status]
   verbs: [patch]
-# After an outage of the webhook, an annotation ends their back-off.
-- apiGroups: [apps]
-  resources: [replicasets, statefulsets]
-  verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
