@@ -19,6 +19,7 @@ from moorage.errors import MoorageError
 from moorage.rules.nodes import agent
 from moorage.rules.nodes.group_checks import check_group
 from moorage.rules.nodes.settings import NodeSettings, settings_of
+from moorage.rules.validation import describe
 from moorage_app.node_agent.apply import Applier
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ class Agent:
         self._crds = Informer[Crd](client, Feed(CRD, fields=f"metadata.name={NODE_GROUP.crd_name}"))
         # Held until the API server takes it, so that a failed write never repeats an apply.
         self._unreported: _Outcome | None = None
+        self._last_obstacle = ""
 
     async def run(self) -> None:
         if await self._client.get(NODE, self._key) is None:
@@ -76,12 +78,22 @@ class Agent:
 
     def _settings(self, node: Node) -> NodeSettings | None:
         key = Key("", node.labels.get(keys.GROUP, ""))
-        group, crd = self._groups.get(key), self._crds.get(Key("", NODE_GROUP.crd_name))
-        if group is None or crd is None or not crd.ours:
-            return None
+        obstacle = self._obstacle(key)
+        if obstacle and obstacle != self._last_obstacle:
+            log.warning("%s is left alone: %s", node.name, obstacle)
+        self._last_obstacle = obstacle
+        return None if obstacle else settings_of(self._groups[key])
+
+    def _obstacle(self, group: Key) -> str:
+        if not any(crd.ours for crd in self._crds.values()):
+            return "the NodeGroup CRD is not Moorage's"
+        if invalid := self._groups.invalid.get(group):
+            return f"NodeGroup {group} is invalid: {invalid.cause}"
+        if group not in self._groups:
+            return f"its label {keys.GROUP} names no NodeGroup"
         # Checked here too: what is stored may have got past the webhook, and this runs as root.
-        valid = key not in self._groups.invalid and not any(check_group(group))
-        return settings_of(group) if valid else None
+        errors = describe(check_group(self._groups[group]))
+        return errors and f"NodeGroup {group} is invalid: {errors}"
 
     async def _apply(self, node: Node, settings: NodeSettings) -> None:
         await write_node(self._client, self._nodes, agent.begin(node))

@@ -9,7 +9,9 @@ from moorage.apis.deckhouse import Containerd, Docker, NodeGroup
 from moorage.errors import MoorageError
 
 KUBELET_DROP_IN = "etc/kubernetes/kubelet.conf.d/50-moorage.conf"
-CONTAINERD_DROP_IN = "etc/containerd/conf.d/50-moorage.toml"
+# Not in conf.d, which many images import unasked: in containerd 1.x an import replaces a plugin's
+# whole section, cgroup driver and all.
+CONTAINERD_DROP_IN = "etc/containerd/moorage.toml"
 DOCKER_SETTINGS = "etc/docker/daemon.json"
 ENVIRONMENT = "etc/moorage/node.env"
 

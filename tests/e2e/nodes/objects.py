@@ -7,6 +7,7 @@ from pathlib import Path
 import yaml
 
 from moorage.apis import node_keys as keys
+from moorage.apis.labels import MANAGED_BY, MANAGER
 from moorage.apis.machines import MACHINE
 from tests.e2e.harness import condition, name_of, node, wait_for
 
@@ -62,6 +63,19 @@ def install_crd(kube, kind):
         lambda: condition(kube.get("CustomResourceDefinition", kind.crd_name), "Established"),
         lambda established: established.get("status") == "True",
     )
+
+
+@contextmanager
+def foreign_crd(kube, kind):
+    def hand_to(manager):
+        labels = {"metadata": {"labels": {MANAGED_BY: manager}}}
+        kube.patch("CustomResourceDefinition", kind.crd_name, labels)
+
+    hand_to("someone-else")
+    try:
+        yield
+    finally:
+        hand_to(MANAGER)
 
 
 def set_ready(kube, name, ready):

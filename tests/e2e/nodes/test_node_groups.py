@@ -7,7 +7,7 @@ import yaml
 
 from moorage.apis import node_keys as keys
 from moorage.apis.deckhouse import NODE_GROUP
-from moorage.apis.labels import MANAGED_BY, ZONE
+from moorage.apis.labels import ZONE
 from moorage.apis.machines import MACHINE, MACHINE_DEPLOYMENT
 from moorage.rules.nodes.pools import missing_from
 from tests.e2e.harness import (
@@ -23,10 +23,11 @@ from tests.e2e.harness import (
 )
 from tests.e2e.nodes import objects
 from tests.e2e.nodes.objects import marks, member, taints_of, wait_status
-from tests.node_builders import raw_cloud_group, raw_group
+from tests.node_builders import raw_cloud_group, raw_group, raw_infra
 
 SERVE_FLAGS = objects.CAPI_FLAGS
 MOORAGE_SCHEDULER = False
+VALIDATING = "ValidatingWebhookConfiguration"
 OWN = "moorage-system"
 pytestmark = pytest.mark.usefixtures("moorage")
 
@@ -174,7 +175,7 @@ def test_machines_bring_their_nodes_and_failures_and_then_nothing_is_written(
     failed = {"phase": "Failed", "deprecated": {"v1beta1": {"failureMessage": "no capacity"}}}
     objects.add_machine(kube, "bad", labels=labels, status=failed)
 
-    status = wait_status(kube, "auto", nodes=1, instances=2, standby=1)
+    wait_status(kube, "auto", nodes=1, instances=2, standby=1)
     assert labels_of(kube, "new").items() >= {(keys.GROUP, "auto"), ("tier", "auto")}
     status = objects.wait_message(kube, "auto", "Machine bad: no capacity")
     assert status["conditionSummary"]["ready"] == "False"
@@ -193,12 +194,8 @@ def test_machines_bring_their_nodes_and_failures_and_then_nothing_is_written(
 
 
 def test_nothing_is_written_for_someone_elses_crd(kube, moorage):
-    def hand_crd_to(manager):
-        labels = {"metadata": {"labels": {MANAGED_BY: manager}}}
-        kube.patch("CustomResourceDefinition", NODE_GROUP.crd_name, labels)
-
-    hand_crd_to("deckhouse")
-    try:
+    with objects.foreign_crd(kube, NODE_GROUP):
+        wait_for(lambda: "nodegroups" not in str(kube.get(VALIDATING, "moorage")["webhooks"]))
         theirs = kube.create(
             raw_cloud_group("theirs", {"labels": {"a": "b"}}, zones=["a"], standby=1)
         )
@@ -206,11 +203,8 @@ def test_nothing_is_written_for_someone_elses_crd(kube, moorage):
         waiting["metadata"]["annotations"] = {keys.WAITING_FOR_APPROVAL: ""}
         waiting = kube.create(waiting)
         # A controller that does run shows that the server has had its turn.
-        probe = {"apiVersion": "infrascheduler.bward.dev/v1alpha1", "kind": "InfraScheduler"}
-        kube.create(probe | {"metadata": {"name": "probe"}}, OWN)
+        kube.create(raw_infra(name="probe"))
         wait_for(lambda: kube.get("InfraScheduler", "probe", OWN)["status"])
         assert (kube.get("NodeGroup", "theirs"), kube.get("Node", "n")) == (theirs, waiting)
         assert not kube.find("Deployment", "standby-holder-theirs", OWN)
-    finally:
-        hand_crd_to("moorage")
     wait_for(lambda: labels_of(kube, "n")["a"] == "b")

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from moorage.apis import node_keys as keys
+from moorage.apis.deckhouse import NODE_GROUP
 from moorage.apis.machines import MACHINE
 from moorage.rules.nodes.settings import KUBELET_DROP_IN
 from moorage_app.sandbox.installation import install_account
@@ -177,6 +178,29 @@ def test_manual_waits_for_a_person_whose_cordon_stays(kube, controllers, roots, 
         wait_settled(kube, roots, 50)
     assert all(cordoned(state) == ["w4"] for state in nodes.states())
     kube.patch("Node", "w4", {"spec": {"unschedulable": False}})
+
+
+def test_a_group_that_escaped_validation_is_reported_and_not_applied(kube, roots, change):
+    before = workers(kube)
+    change(kubelet={"rootDir": "/a b"}, nodeTemplate={"labels": {"a": "b"}})
+    assert "spec.kubelet.rootDir" in wait_message(kube, "workers", "absolute path")["error"]
+    change(kubelet=None, cloudInstances={"standbyHolder": {"notHeldResources": {"cpu": "lots"}}})
+    wait_message(kube, "workers", "'lots' is not a quantity")
+    assert workers(kube) == before
+
+
+def test_an_agent_keeps_still_for_someone_elses_crd(
+    cluster, kube, controllers, kubeconfigs, tmp_path, caplog
+):
+    with objects.foreign_crd(kube, NODE_GROUP):
+        kube.create(raw_group("theirs"))
+        kube.create(member("t0", "theirs"))
+        kubeconfig = agent_kubeconfig(cluster, "t0")
+        agent = Background(run_agents({"t0": kubeconfig}, {"t0": tmp_path}))
+        wait_for(lambda: "t0 is left alone: the NodeGroup CRD is not" in caplog.text)
+        assert keys.WAITING_FOR_APPROVAL not in marks(kube.get("Node", "t0"))
+    wait_for(lambda: keys.CHECKSUM in marks(kube.get("Node", "t0")))
+    agent.stop()
 
 
 def test_an_agent_is_confined_to_asking_for_its_own_node(cluster, kube, kubeconfigs):
