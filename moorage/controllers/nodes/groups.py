@@ -79,7 +79,9 @@ class Groups:
             lambda group: (group.name,),
             changed=lambda old, new: old.metadata.generation != new.metadata.generation,
         )
-        controller.watch(self._cache.nodes, _group_label, after=after)
+        controller.watch(
+            self._cache.nodes, _group_label, changed=_more_than_a_heartbeat, after=after
+        )
         controller.watch(self.machines, self._of_machine, after=after)
         controller.watch(self.deployments, self._of_deployment, after=after)
         # For the pause.
@@ -96,6 +98,13 @@ class Groups:
     def _of_deployment(self, deployment: MachinePool) -> tuple[str, ...]:
         name = self.capi.group_of(deployment)
         return (name,) if name else ()
+
+
+def _more_than_a_heartbeat(old: Node, new: Node) -> bool:
+    def facts(node: Node) -> tuple[object, ...]:
+        return node.labels, node.annotations, node.spec, node.ready, node.status.allocatable
+
+    return facts(old) != facts(new)
 
 
 def _group_label(labelled: Resource) -> tuple[str, ...]:

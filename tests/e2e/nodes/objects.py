@@ -9,7 +9,7 @@ import yaml
 from moorage.apis import node_keys as keys
 from moorage.apis.labels import MANAGED_BY, MANAGER
 from moorage.apis.machines import MACHINE
-from tests.e2e.harness import condition, name_of, node, wait_for
+from tests.e2e.harness import condition, deployment, name_of, node, wait_for
 
 SHARED_DATA = Path(__file__).parents[4] / "shared" / "data"
 CAPI_FLAGS = ["--capi-cluster=prod", "--capi-bootstrap-template=KubeadmConfigTemplate/workers"]
@@ -104,6 +104,18 @@ def wait_event(kube, name, reason):
         return [event["message"] for event in kube.events(name=name) if event["reason"] == reason]
 
     return wait_for(messages, what=f"an event {reason} of {name}")[0]
+
+
+def cordoned(nodes):
+    return [name_of(each) for each in nodes if each["spec"].get("unschedulable")]
+
+
+def add_service(kube, namespace, replicas, **budget):
+    kube.create(deployment("web", namespace, replicas=replicas))
+    spec = {"selector": {"matchLabels": {"app": "web"}}, **budget}
+    body = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "spec": spec}
+    kube.create(body | {"metadata": {"name": "web"}}, namespace)
+    return kube.wait_ready(namespace, replicas)
 
 
 def marks(body):

@@ -10,6 +10,7 @@ from moorage.apis.deckhouse import NODE_GROUP
 from moorage.apis.labels import ZONE
 from moorage.apis.machines import MACHINE, MACHINE_DEPLOYMENT
 from moorage.rules.nodes.pools import missing_from
+from moorage_app.manifests import MANIFESTS
 from tests.e2e.harness import (
     ApiError,
     Conflict,
@@ -47,6 +48,12 @@ def test_every_sample_is_accepted_whole(kube):
     for sample in (each for path in paths for each in yaml.safe_load_all(path.read_text())):
         stored = kube.create(sample, dry_run=True)
         assert missing_from(stored["spec"], sample["spec"]) == {}
+
+
+def test_the_examples_are_accepted(kube):
+    examples = MANIFESTS / "examples" / "nodes"
+    accepted = kube.kubectl("create", "--dry-run=server", "-o", "name", "-f", examples)
+    assert len(accepted.splitlines()) == 5
 
 
 def test_newer_fields_are_kept_with_a_warning_and_faults_are_refused(kube):

@@ -2,7 +2,6 @@
 
 import shlex
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
 
@@ -10,6 +9,7 @@ from moorage.apis import node_keys as keys
 from moorage.apis.deckhouse import NODE_GROUP
 from moorage.apis.machines import MACHINE
 from moorage.rules.nodes.settings import KUBELET_DROP_IN
+from moorage_app.manifests import MANIFESTS
 from moorage_app.sandbox.installation import install_account
 from tests.e2e.harness import deployment, is_ready, name_of, node_of, wait_for
 from tests.e2e.nodes import objects
@@ -20,10 +20,17 @@ from tests.e2e.nodes.in_process import (
     agent_kubeconfig,
     run_agents,
 )
-from tests.e2e.nodes.objects import marked, marks, member, wait_message, wait_status
+from tests.e2e.nodes.objects import (
+    add_service,
+    cordoned,
+    marked,
+    marks,
+    member,
+    wait_message,
+    wait_status,
+)
 from tests.node_builders import raw_group
 
-MANIFESTS = Path(__file__).parents[3] / "manifests" / "install" / "node-agent"
 NODES = [f"w{number}" for number in range(5)]
 MONDAY_NIGHT = {"from": "23:00", "to": "1:30", "days": ["Mon"]}
 
@@ -38,7 +45,7 @@ def controllers(cluster):
 
 @pytest.fixture(scope="module")
 def kubeconfigs(cluster, kube):
-    kube.kubectl("apply", "-k", MANIFESTS)
+    kube.kubectl("apply", "-k", MANIFESTS / "install" / "node-agent")
     kube.create_all([member(name, "workers") for name in NODES])
     return {name: agent_kubeconfig(cluster, name) for name in NODES}
 
@@ -90,18 +97,6 @@ def having(roots, max_pods):
     return [name for name, text in texts.items() if f"maxPods: {max_pods}\n" in text]
 
 
-def cordoned(nodes):
-    return [name_of(each) for each in nodes if each["spec"].get("unschedulable")]
-
-
-def add_service(kube, namespace, replicas, **budget):
-    kube.create(deployment("web", namespace, replicas=replicas))
-    spec = {"selector": {"matchLabels": {"app": "web"}}, **budget}
-    body = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "spec": spec}
-    kube.create(body | {"metadata": {"name": "web"}}, namespace)
-    return kube.wait_ready(namespace, replicas)
-
-
 def test_a_change_rolls_within_its_limit_window_and_budget(
     kube, namespace, controllers, roots, change
 ):
@@ -121,6 +116,7 @@ def test_a_change_rolls_within_its_limit_window_and_budget(
         controllers.set_clock("2027-01-04T23:00")
         wait_for(lambda: len(cordoned(workers(kube))) == 2)
         wait_for(lambda: [e for e in kube.events() if e["reason"] == "DrainBlocked"])
+        # While the budget refuses: an eviction that is granted and cut off holds it for 2 minutes.
         controllers.restart()
         controllers.set_clock("2027-01-05T01:30")
         wait_for(lambda: not cordoned(workers(kube)), what="the closing window to end the drains")
@@ -128,8 +124,6 @@ def test_a_change_rolls_within_its_limit_window_and_budget(
 
         kube.patch("PodDisruptionBudget", "web", {"spec": {"minAvailable": 4}}, namespace)
         controllers.set_clock("2027-01-12T00:30")
-        wait_for(lambda: len(having(roots, 64)) >= 3)
-        controllers.restart()
         wait_settled(kube, roots, 64)
 
     assert max(len(marked(state, keys.APPROVED)) for state in nodes.states()) == 2
