@@ -21,6 +21,8 @@ from moorage.rules.spot.policy import ComponentPolicy
 # A quota is freed a moment after its pod is gone, which no event of ours tells. So an owner that
 # cannot create pods is prodded again and again, ever more rarely, and then left to itself.
 _FIRST_PROD_SECONDS, _PRODDING_SECONDS = 1.0, 600.0
+# A whole pool's pods at once would take every connection, the Lease's too.
+_WRITES_AT_ONCE = 16
 
 
 class Evacuator:
@@ -33,6 +35,7 @@ class Evacuator:
         self._writer = lifecycle.writer
         self._workloads = lifecycle.follower.workloads
         self._replica_sets_of = lifecycle.replica_sets.index(lambda each: (owner_of(each),))
+        self._turns = asyncio.Semaphore(_WRITES_AT_ONCE)
         self._prodded: dict[Key, datetime] = {}
         self.controller = controller = Controller[Key]("evacuation", self._reconcile, workers=8)
         controller.watch(lifecycle.cache.pods, self._keys_of_pod)
@@ -71,10 +74,10 @@ class Evacuator:
             return None
         policies = self._lifecycle.components(key)
         endangered = [pod for p in policies.values() for pod in rules.endangered(p, self._fleet)]
-        pods = [pod for pod in self._writer.staying(endangered) if not pod.released]
+        pods = [pod.key for pod in self._writer.staying(endangered) if not pod.released]
         # No pod waits on another, or on the record. A failure is raised once all have had a try.
         outcomes = await asyncio.gather(
-            self._record(key, policies), *map(self._evacuate, pods), return_exceptions=True
+            self._record(key, policies), *map(self._evacuate_in_turn, pods), return_exceptions=True
         )
         delays = []
         for outcome in outcomes:
@@ -83,10 +86,15 @@ class Evacuator:
             delays.append(outcome)
         return soonest(delays)
 
-    async def _evacuate(self, pod: PodSummary) -> float | None:
-        signal = rules.interruption_of(pod, self._fleet)
-        if not signal:
-            return None
+    async def _evacuate_in_turn(self, key: Key) -> float | None:
+        async with self._turns:
+            pod = self._lifecycle.cache.pods.get(key)
+            signal = rules.interruption_of(pod, self._fleet) if pod else ""
+            if pod is None or not pod.active or not signal or self._fleet.paused:
+                return None
+            return await self._evacuate(pod, signal)
+
+    async def _evacuate(self, pod: PodSummary, signal: str) -> float | None:
         deployment, now = self._fleet.controller_of(pod), self._context.now()
         deadline = rules.deadline_for(signal, now)
         notice = f"node {pod.node_name} is interrupted ({signal})"

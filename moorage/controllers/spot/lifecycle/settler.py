@@ -18,6 +18,8 @@ from moorage.rules.spot.lifecycle.release import (
 from moorage.rules.spot.lifecycle.room import may_block_itself, stands_in_the_way
 from moorage.rules.spot.lifecycle.settling import Action, Settling, Step
 
+_EVICTIONS = (Action.FINISH, Action.EVICT)
+
 
 class Settler:
     """Reconciles a Deployment that has released pods."""
@@ -70,6 +72,9 @@ class Settler:
         while not self._fleet.paused:
             settling = self._settling(key, blocked)
             due = (s for s in settling.steps() if s.action != Action.WAIT)
+            if any(delays):
+                # The budget that refused one Ready pod would refuse the next.
+                due = (s for s in due if not (s.pod.ready and s.action in _EVICTIONS))
             step = next((each for each in due if each.pod.uid not in handled), None)
             if step is None:
                 return soonest([*delays, self._lifecycle.seconds_until(settling.next_change)])
@@ -102,7 +107,7 @@ class Settler:
         if step.action == Action.EVACUATE:
             await self._hasten(step, settling)
             return None
-        if step.action in (Action.FINISH, Action.EVICT):
+        if step.action in _EVICTIONS:
             refusal = await self._writer.evict(step.pod)
             if refusal is None:
                 self._report_eviction(step)

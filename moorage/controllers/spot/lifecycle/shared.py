@@ -9,7 +9,7 @@ from moorage.apis.base import Key
 from moorage.cluster.cache import PAUSE_CONFIG_MAP
 from moorage.cluster.fleet import FleetFollower
 from moorage.controllers.context import Context
-from moorage.controllers.loop import Controller
+from moorage.controllers.loop import Controller, K
 from moorage.controllers.spot.lifecycle.pods import PodWriter
 from moorage.rules.pod_summary import PodSummary
 from moorage.rules.spot.claims import Claim
@@ -57,7 +57,7 @@ class Lifecycle:
         labelled = self.workloads_of(*self.writer.of_deployment(controller)[:1])
         return labelled | ({named.workload.key} if named else set())
 
-    def on_resume(self, controller: Controller[Key], keys: Callable[[], Iterable[Key]]) -> None:
+    def on_resume(self, controller: Controller[K], keys: Callable[[], Iterable[K]]) -> None:
         controller.watch(
             self.cache.config_maps, lambda each: keys() if each.name == PAUSE_CONFIG_MAP else ()
         )

@@ -153,7 +153,7 @@ class Inspection:
             yield Need(pod, Cause.FLOOR, f"fewer than {floor} replicas are on on-demand nodes")
         for pod in on_demand[: max(len(on_demand) - floor, 0)]:
             yield Need(pod, Cause.FALLBACK, "it is on an on-demand node, and may run on spot")
-        if len(pools) > 1 or (pools and self._has_other_pool(*pools)):
+        if len(pools) > 1 or (len(spot) > 1 and self._has_other_pool(*pools)):
             pool, members = fullest_first[0]
             for pod in members[: max(len(members) - most_in_one_pool(len(spot)), 0)]:
                 yield Need(pod, Cause.SPREAD, f"{pool} holds more than half of the spot replicas")

@@ -49,6 +49,8 @@ class Peers(Model):
     newest: AwareDatetime
     # Creation times are whole seconds, so the pods of that last second are named.
     names: tuple[str, ...] = ()
+    # How many were Ready.
+    ready: int = 0
 
     def include(self, pod: PodSummary) -> bool:
         return pod.created < self.newest or pod.name in self.names

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from functools import lru_cache
 
 from moorage.apis import labels as label
 from moorage.apis.apps import DEPLOYMENT, REPLICA_SET, ReplicaSet, Replicated
@@ -24,7 +25,12 @@ def deployment_of(pod: PodSummary) -> Key | None:
 
 
 def release_of(pod: PodSummary) -> Release | None:
-    return Release.read(pod.annotations) if pod.released else None
+    return _parsed(pod.annotations.get(Release.annotation, "")) if pod.released else None
+
+
+@lru_cache(maxsize=2048)
+def _parsed(text: str) -> Release | None:
+    return Release.read({Release.annotation: text})
 
 
 def is_current(replica_set: ReplicaSet | None, deployment: Replicated | None) -> bool:
@@ -43,7 +49,8 @@ def peers_among(pods: Iterable[PodSummary]) -> Peers:
     if earlier := next(filter(None, map(release_of, pods)), None):
         return earlier.peers
     newest = max(pod.created for pod in pods)
-    return Peers(newest=newest, names=tuple(pod.name for pod in pods if pod.created == newest))
+    names = tuple(pod.name for pod in pods if pod.created == newest)
+    return Peers(newest=newest, names=names, ready=sum(pod.ready for pod in pods))
 
 
 def releasing(

@@ -17,7 +17,7 @@ from moorage.rules.pod_summary import PodSummary
 from moorage.rules.spot import signals
 from moorage.rules.spot.facts import NodeFacts
 from moorage.rules.spot.fleet import POOL_PENALTY, Fleet, group_of
-from moorage.rules.spot.groups import reachable
+from moorage.rules.spot.groups import reachable, together_with
 from moorage.rules.spot.lifecycle.gain import cures
 from moorage.rules.spot.lifecycle.needs import Inspection, Need
 from moorage.rules.spot.lifecycle.records import Cause
@@ -38,6 +38,17 @@ class Plan(NamedTuple):
 def leaders_first(policies: Mapping[str, ComponentPolicy]) -> list[ComponentPolicy]:
     leaders = {name: policy.leaders for name, policy in policies.items()}
     return sorted(policies.values(), key=lambda p: (len(reachable(leaders, p.name)), p.name))
+
+
+def may_repair(policy: ComponentPolicy, fleet: Fleet) -> bool:
+    """Not by the last valid version of a SpotWorkload, which its author no longer means."""
+    workload = policy.workload
+    return workload.spec.mode == "Enforce" and workload.key not in fleet.policies.invalid
+
+
+def group_with(policy: ComponentPolicy) -> set[str]:
+    """One pod of these moves at a time, or a follower could be sent after a leader that left."""
+    return {policy.name, *together_with(policy.workload.spec.components, policy.name)}
 
 
 def due_at(need: Need, policy: ComponentPolicy, return_after: timedelta) -> datetime:
@@ -138,8 +149,10 @@ class Planning:
                 if better and all(better) and not self._would_split(need, offered.names):
                     capacity_type = next(iter(offered.nodes)).capacity_type
                     return Plan(need, capacity_type if self._can_steer(need) else "")
-                if by_autoscaler is None and self._is_worth_a_node(need):
-                    lacks = signals.ON_DEMAND if placing.short_of_floor else signals.SPOT
+                lacks = signals.ON_DEMAND if placing.short_of_floor else signals.SPOT
+                # No node would be added while one of that type has room, however poor a choice.
+                is_short = all(each.capacity_type != lacks for each in offered.nodes)
+                if by_autoscaler is None and is_short and self._is_worth_a_node(need):
                     by_autoscaler = Plan(need, lacks)
         return by_autoscaler
 
@@ -160,7 +173,7 @@ class Planning:
     def _is_better(self, need: Need, node: NodeFacts, placing: Placing) -> bool:
         if need.cause in (Cause.RULE, Cause.SPLIT) or not need.pod.node_name:
             return True
-        if node.spot and placing.ranking.rank(node).last_resort:
+        if node.at_risk or (node.spot and node.pool in self._fleet.recently_interrupted(self._now)):
             return False
         if need.cause != Cause.OUTDATED:
             return cures(need.cause, node, self._fleet.tally(group_of(need.pod)).pools)

@@ -61,8 +61,8 @@ class Settling:
     @cached_property
     def newcomers(self) -> list[PodSummary]:
         """The pods that were created since the first release, oldest first."""
-        active = (pod for pod in self.pods if pod.active)
-        new = [pod for pod in active if not all(r.peers.include(pod) for _, r in self.released)]
+        peers = {release.peers for _, release in self.released}
+        new = [p for p in self.pods if p.active and not all(each.include(p) for each in peers)]
         return sorted(new, key=lambda pod: (pod.created, pod.name))
 
     def steps(self) -> Iterator[Step]:
@@ -123,8 +123,9 @@ class Settling:
         broken = sum(pod.active and not pod.ready and pod.uid not in new for pod in self.pods)
         active = sum(pod.active for pod in self.pods)
         desired = self.deployment.spec.replicas if self.deployment else active
-        # Replicas that were missing before are waited for too, as they look like replacements.
-        return sum(pod.ready for pod in self.pods) - max(desired - broken, 0)
+        # In a rollout the pods that are not Ready may be surge, which excuses nothing.
+        before = max((release.peers.ready for _, release in self.released), default=0)
+        return sum(pod.ready for pod in self.pods) - min(desired, max(before, desired - broken))
 
     def _evacuation(
         self, pod: PodSummary, release: Release, *, has_hope: bool

@@ -1,0 +1,99 @@
+from datetime import timedelta
+
+import pytest
+
+from moorage.apis.base import Resource
+from moorage.rules.pod_summary import Owner
+from moorage.rules.spot.lifecycle.evacuation import Method, endangered, evacuation_of, method_for
+from moorage.rules.spot.lifecycle.records import DO_NOT_DISRUPT, Evacuations
+from moorage.rules.spot.lifecycle.room import stands_in_the_way
+from tests.builders import NOW, node
+from tests.moorage.rules.spot.lifecycle.scenes import Scene
+
+LOST = node("lost", taints=["moorage.dev/interrupted"])
+ZONE = "topology.kubernetes.io/zone"
+OURS = {"matchLabels": {"moorage.dev/component": "web"}}
+
+
+def owned_by(kind):
+    return {"owner": Owner(kind, "other", "other")}
+
+
+@pytest.mark.parametrize(
+    ("deployment", "method"),
+    [
+        ({}, Method.REPLACE_FIRST),
+        ({"annotations": {DO_NOT_DISRUPT: "true"}}, Method.REPLACE_FIRST),
+        ({"template": {"volumes": [{"emptyDir": {}}]}}, Method.REPLACE_FIRST),
+        (
+            {"template": {"volumes": [{"persistentVolumeClaim": {"claimName": "x"}}]}},
+            Method.AT_ONCE,
+        ),
+        ({"spec": {"strategy": {"type": "Recreate"}}}, Method.AT_ONCE),
+        (owned_by("StatefulSet"), Method.AT_ONCE),
+        (owned_by("ReplicaSet"), Method.AT_ONCE),
+        (owned_by("Job"), Method.AT_DEADLINE),
+        (owned_by("Workflow"), Method.AT_DEADLINE),
+        ({"owner": None}, Method.AT_DEADLINE),
+    ],
+)
+def test_how_a_pod_leaves(deployment, method):
+    scene = Scene(LOST)
+    (pod,) = scene.deploy("lost", **deployment)
+    assert method_for(pod, scene.fleet) == method
+
+
+@pytest.mark.parametrize(
+    "deployment",
+    [owned_by("DaemonSet"), {"template": {"nodeName": "lost"}}, {"terminating": True}],
+)
+def test_pods_that_have_nowhere_else_to_go_are_left(deployment):
+    scene = Scene(LOST)
+    scene.deploy("lost", **deployment)
+    assert endangered(scene.policy(), scene.fleet) == []
+
+
+def test_an_evacuation_lasts_until_the_replacement_of_an_evicted_pod_is_ready():
+    scene = Scene(LOST, node("spot"))
+    old, broken = scene.deploy("lost", "spot")
+    scene.change(broken, ready_since=None)
+    begun = evacuation_of(Resource(), scene.policy(), scene.fleet, NOW)
+    annotations = Evacuations(components={"web": begun}).written()
+    marked = Resource.model_validate({"metadata": {"annotations": annotations}})
+
+    def current():
+        return evacuation_of(marked, scene.policy(), scene.fleet, NOW + timedelta(minutes=1))
+
+    assert current() == begun
+    scene.remove(old)
+    assert current() == begun
+    new = scene.add("spot", ready=False, created=NOW)
+    assert current() == begun
+    scene.change(new, ready_since=NOW)
+    assert current() is None
+
+
+def apart_by(key):
+    terms = [{"labelSelector": OURS, "topologyKey": key}]
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": terms}
+    return {"affinity": {"podAntiAffinity": required}}
+
+
+SPREAD = {"topologySpreadConstraints": [{"labelSelector": OURS, "topologyKey": ZONE}]}
+
+
+@pytest.mark.parametrize(
+    ("spec", "others", "blocks"),
+    [
+        (apart_by(ZONE), [node("near")], True),
+        (apart_by(ZONE), [node("near"), node("far", zone="b")], False),
+        (apart_by(ZONE), [node("near", cpu="500m")], False),
+        (apart_by("kubernetes.io/hostname"), [], False),
+        (SPREAD, [node("near"), node("far", zone="b", cpu="500m")], True),
+        (SPREAD, [node("near")], False),
+    ],
+)
+def test_whether_a_released_pod_blocks_its_replacement(spec, others, blocks):
+    scene = Scene(LOST, *others)
+    released = scene.release(scene.deploy("lost")[0])
+    assert stands_in_the_way([released], scene.next_pod(**spec), scene.fleet) == blocks
