@@ -139,6 +139,15 @@ def test_the_tour_shows_quota_passing_from_one_job_to_the_next(tour):
     ]
 
 
+def test_the_tour_shows_an_interruption_that_costs_no_replica(tour):
+    row = r"^ ?[\d.]+ s +web-\w+ +(released|created|Ready|evicted).* (\d+) *$"
+    changes = re.findall(row, tour.log.read_text(), re.MULTILINE)
+    assert sorted(what for what, _ in changes) == sorted(
+        ["released", "created", "Ready", "evicted"] * 2
+    )
+    assert min(int(ready) for _, ready in changes) == 4
+
+
 def test_the_tour_plays_every_scene_and_leaves_nothing(tour):
     assert all(scene.TITLE in tour.log.read_text() for scene in SCENES)
     assert tour.leftovers() == []

@@ -1,11 +1,11 @@
 """The tour of `moorage sandbox --demo`. Each scene is a module with TITLE and `play(sandbox)`."""
 
-from moorage_app.sandbox.demo import placement, queues
+from moorage_app.sandbox.demo import interruption, placement, queues
 from moorage_app.sandbox.playground import Playground
 from moorage_app.terminal import say
 
 # They share one cluster, so a scene finds what those before it left.
-SCENES = (placement, queues)
+SCENES = (placement, queues, interruption)
 
 
 def play(sandbox: Playground) -> None:

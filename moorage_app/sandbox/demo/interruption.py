@@ -1,0 +1,90 @@
+"""Interrupts a spot node, and shows the count of Ready replicas at each change to a pod."""
+
+import asyncio
+import time
+from collections.abc import Iterable
+from functools import partial
+from typing import NamedTuple
+
+from moorage.apis.apps import DEPLOYMENT
+from moorage.apis.base import Key
+from moorage.apis.core import NODE, POD, Node
+from moorage.cluster.client import Client
+from moorage.cluster.feed import Feed
+from moorage.cluster.informer import Informer
+from moorage.errors import MoorageError
+from moorage.rules.pod_summary import PodSummary, summarize
+from moorage_app.sandbox.demo.survey import ready_pods
+from moorage_app.sandbox.installation import as_admin
+from moorage_app.sandbox.playground import Playground
+from moorage_app.terminal import print_table, say
+
+TITLE = "An interruption costs no replica"
+_WEB = Key("default", "web")
+_NOTICE = {"key": "aws-node-termination-handler/spot-itn", "effect": "NoSchedule"}
+_PATIENCE_SECONDS = 90
+
+
+class Change(NamedTuple):
+    seconds: float
+    pod: str
+    what: str
+    ready: int
+
+
+def play(sandbox: Playground) -> None:
+    pods = ready_pods(sandbox, sandbox.kube.get(DEPLOYMENT, _WEB.name, _WEB.namespace))
+    node = Node.model_validate(sandbox.kube.get(NODE, pods[0].spec.node_name))
+    there = sum(pod.spec.node_name == node.name for pod in pods)
+    say(f"{node.name} runs {there} of web's {len(pods)} replicas, and gets AWS's notice:\n")
+    changes = as_admin(sandbox, partial(_interrupt, node, len(pods)))
+    rows = [(f"{each.seconds:.2f} s", each.pod, each.what, each.ready) for each in changes]
+    print_table(("After", "Pod", "Change", "Ready replicas"), rows)
+    fewest = min(each.ready for each in changes)
+    say(f"\nThe fewest Ready replicas that a watch saw: {fewest} of {len(pods)}.")
+    say("Sandbox pods start at once. A real replacement has until the deadline, here 90 s.")
+    sandbox.kube.delete(NODE, node.name)
+
+
+async def _interrupt(node: Node, replicas: int, client: Client) -> list[Change]:
+    feed = Feed(POD, _WEB.namespace, labels=f"app={_WEB.name}")
+    pods = Informer[PodSummary](client, feed, condense=summarize)
+    changes: list[Change] = []
+    over = asyncio.Event()
+
+    def note(old: PodSummary | None, new: PodSummary | None) -> None:
+        if old is None and (new is None or new.node_name):
+            return
+        ready = _ready(pods.values())
+        if (pod := new or old) and (what := _stage(new)) != (old and _stage(old)):
+            name = f"{_WEB.name}-{pod.name.rpartition('-')[2]}"
+            changes.append(Change(time.monotonic() - began, name, what, ready))
+        if ready == replicas and all(each.node_name != node.name for each in pods.values()):
+            over.set()
+
+    pods.start()
+    try:
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            await pods.listed.wait()
+            pods.subscribe(note)
+            began = time.monotonic()
+            taints = [*(taint.to_json() for taint in node.spec.taints), _NOTICE]
+            await client.merge_patch(NODE, node.key, {"spec": {"taints": taints}})
+            await over.wait()
+    except TimeoutError as error:
+        raise MoorageError(f"{node.name} was not evacuated in {_PATIENCE_SECONDS} s") from error
+    finally:
+        pods.stop()
+    return changes
+
+
+def _ready(pods: Iterable[PodSummary]) -> int:
+    return sum(pod.ready and not pod.terminating for pod in pods)
+
+
+def _stage(pod: PodSummary | None) -> str:
+    if pod is None or pod.terminating:
+        return "evicted"
+    if pod.released:
+        return "released, and still serving"
+    return f"Ready on {pod.node_name}" if pod.ready else "created"
