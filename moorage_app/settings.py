@@ -1,6 +1,5 @@
 """The flags of `moorage serve`. Each is also a MOORAGE_* variable."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -11,17 +10,16 @@ import typer
 from typer import Option
 from yarl import URL
 
+from moorage.apis.duration import parse_duration
 from moorage_app.options import DEFAULT_NAMESPACE, Kubeconfig, Namespace
-
-_DURATION = re.compile(r"(?:(\d+)h)?(?:(\d+)m)?(?:(\d+(?:\.\d+)?)s?)?", re.ASCII)
 
 
 def seconds(text: str | float) -> float:
-    match = _DURATION.fullmatch(str(text))
-    if match is None or not str(text):
-        raise typer.BadParameter(f"{text!r} is not a duration such as 90s, 5m or 1h30m")
-    hours, minutes, rest = map(float, match.groups("0"))
-    return hours * 3600 + minutes * 60 + rest
+    """A bare number is seconds."""
+    try:
+        return parse_duration(f"{text}s" if str(text)[-1:].isdigit() else str(text))
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from error
 
 
 def duration(help_: str) -> object:

@@ -6,6 +6,8 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import yaml
@@ -21,6 +23,9 @@ class Transport:
     def __init__(self, configuration: "Configuration") -> None:
         from kubernetes_asyncio.client.rest import RESTClientObject
 
+        # Left to aiohttp, this is looked up for every request, in a thread.
+        configuration.proxy = configuration.proxy or _proxy_in_environment(configuration)
+        configuration.trust_env = False
         self._configuration = configuration
         self._rest = RESTClientObject(configuration)
 
@@ -89,6 +94,11 @@ class Transport:
         except (aiohttp.ClientError, OSError) as error:
             cause = str(error) or "timed out"
             raise ApiError(0, f"no answer from the API server at {host}: {cause}") from error
+
+
+def _proxy_in_environment(configuration: "Configuration") -> str | None:
+    url = urlsplit(str(configuration.host))
+    return None if proxy_bypass(url.netloc) else getproxies().get(url.scheme)
 
 
 async def _failure(response: aiohttp.ClientResponse) -> ApiError:

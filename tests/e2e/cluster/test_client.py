@@ -1,7 +1,9 @@
+from contextlib import nullcontext
+
 import pytest
 
 from moorage.apis.base import Key
-from moorage.apis.core import CONFIG_MAP
+from moorage.apis.core import CONFIG_MAP, NAMESPACE
 from moorage.apis.kueue import WORKLOAD
 from moorage.cluster import client as client_module
 from moorage.cluster.client import connect
@@ -99,3 +101,13 @@ async def test_credentials_that_are_refused_are_named(cluster):
     async with connect(cluster.write_kubeconfig("stranger", "not-a-token")) as client:
         with pytest.raises(MoorageError, match="Unauthorized"):
             await client.list(CONFIG_MAP)
+
+
+@pytest.mark.parametrize("exempt", ["", "127.0.0.1"])
+async def test_a_proxy_in_the_environment_is_used_unless_exempt(cluster, monkeypatch, exempt):
+    closed = f"127.0.0.1:{cluster.group.reserve_port()}"
+    monkeypatch.setenv("https_proxy", f"http://{closed}")
+    monkeypatch.setenv("no_proxy", exempt)
+    async with connect(cluster.kubeconfig) as client:
+        with nullcontext() if exempt else pytest.raises(ApiError, match=closed):
+            assert await client.get(NAMESPACE, Key("", "default"))

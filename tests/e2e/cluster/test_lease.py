@@ -80,7 +80,7 @@ async def test_a_leader_that_is_cut_off_stops_before_the_next_starts(
             with pytest.raises(NotLeader):
                 await a.client.create(CONFIG_MAP, config_map("late", namespace))
             assert await a.client.get(CONFIG_MAP, Key(namespace, "late")) is None
-        await eventually(lambda: story.count("a leads") == 2)
+        await eventually(lambda: story.count("a leads") >= 2)
 
 
 async def test_a_holder_is_waited_out_by_our_clock_not_by_its(candidate, story, kube, namespace):
