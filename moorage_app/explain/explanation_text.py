@@ -93,7 +93,16 @@ def _print_queue(answer: QueueAnswer, verb: str = "is") -> None:
     if answer.lacks:
         say()
         print_table(
-            ("Pod set", "Flavor", "Resource", "Asks for", "Free", "Short by", "Ever", "Obstacle"),
+            (
+                "Pod set",
+                "Flavor",
+                "Resource",
+                "Asks for",
+                "Free",
+                "Short by",
+                "At most",
+                "Obstacle",
+            ),
             ([cell or "" for cell in _lack_cells(each.to_json())] for each in answer.lacks),
         )
 

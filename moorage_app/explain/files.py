@@ -53,7 +53,8 @@ def read_documents(paths: Sequence[Path]) -> list[Document]:
             documents += (Document(source, each) for each in _objects(_parse(content)))
         except yaml.MarkedYAMLError as error:
             line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-            raise MoorageError(f"{source}: {line}{error.problem}") from None
+            hint = " (a tab, ` or @)" * ("cannot start any token" in str(error.problem))
+            raise MoorageError(f"{source}: {line}{error.problem}{hint}") from None
         except (yaml.YAMLError, ValueError) as error:
             raise MoorageError(f"{source}: {str(error).splitlines()[0]}") from None
     if not documents:

@@ -1,16 +1,17 @@
 """Sorts a file's objects by what they are for, refusing those that the cluster would refuse."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import ValidationError
 
+from moorage.apis.apps import Replicated
 from moorage.apis.base import Json, Key, Kind, Resource
 from moorage.apis.core import CONFIG_MAP, NAMESPACE, NODE
 from moorage.apis.custom_kinds import CUSTOM_KINDS
-from moorage.apis.flavor import KUEUE_FLAVORS, RESOURCE_FLAVOR
+from moorage.apis.flavor import KUEUE_FLAVORS, KUEUE_GROUP, RESOURCE_FLAVOR
 from moorage.apis.kueue import CLUSTER_QUEUE, LOCAL_QUEUE, Workload
 from moorage.apis.pod_defaults import LIMIT_RANGE, PRIORITY_CLASS, RUNTIME_CLASS
 from moorage.apis.spot import SPOT_WORKLOAD
@@ -19,6 +20,7 @@ from moorage.errors import MoorageError
 from moorage.rules.explain.subjects import POD_MAKERS, Subject, subject_of
 from moorage.rules.pods.flavor import validate_flavor
 from moorage.rules.queues.validation import check_cluster_queue, check_local_queue
+from moorage.rules.spot.claims import top_controller
 from moorage.rules.spot.validation import validate_spot_workload
 from moorage.rules.topology import validate_topology
 from moorage.rules.validation import FieldError, describe, model_errors
@@ -47,13 +49,23 @@ class Manifests:
     workloads: dict[Key, Workload] = field(default_factory=dict)
     unused: Counter[str] = field(default_factory=Counter)
 
+    def keep_replicas_of(self, controllers: Mapping[str, Mapping[Key, Replicated]]) -> None:
+        """An autoscaled Deployment's manifest leaves `replicas` out, and an apply keeps them."""
+        for (kind, key), raw in self.objects.items():
+            stored = controllers.get(kind, {}).get(key)
+            if stored is not None and "replicas" not in raw["spec"]:
+                replicas = raw["spec"]["replicas"] = stored.spec.replicas
+                self.subjects[kind, key] = replace(self.subjects[kind, key], replicas=replicas)
+
 
 def sort_out(documents: Sequence[Document], namespace: str) -> Manifests:
     """`namespace` is for objects that name none. Of two with one name the later counts."""
     manifests = Manifests()
+    owners: dict[tuple[str, Key], tuple[str, Key]] = {}
     for number, (source, body) in enumerate(documents, 1):
         kind = _KINDS.get((body["apiVersion"], body["kind"]))
         if kind is None:
+            _refuse_near_miss(source, body["apiVersion"], body["kind"])
             manifests.unused[f"{body['apiVersion']} {body['kind']}"] += 1
             continue
         raw, parsed = _read(source, kind, body, namespace, number)
@@ -62,10 +74,26 @@ def sort_out(documents: Sequence[Document], namespace: str) -> Manifests:
             continue
         if kind in POD_MAKERS:
             manifests.subjects[kind.name, parsed.key] = _subject(source, kind, parsed)
+            if owner := parsed.metadata.controller:
+                top = top_controller(parsed.labels, owner) or (owner.kind, owner.name)
+                owners[kind.name, parsed.key] = (top[0], Key(parsed.namespace, top[1]))
         # A Pod and a Job get their places from the plan.
         if kind.name not in ("Pod", "Job"):
             manifests.objects[kind.name, parsed.key] = raw
+    # What `kubectl get all` saves holds a Deployment, its ReplicaSets and their pods.
+    for owned in [each for each, maker in owners.items() if maker in manifests.subjects]:
+        del manifests.subjects[owned]
+        manifests.objects.pop(owned, None)
     return manifests
+
+
+def _refuse_near_miss(source: str, api_version: str, name: str) -> None:
+    """Left out, it would change the whole answer. A current Kueue's kinds are no misspellings."""
+    group = api_version.rpartition("/")[0].lower()
+    for kind in _KINDS.values():
+        if kind.name.lower() == name.lower() and kind.group == group != KUEUE_GROUP:
+            meant = f"{kind.api_version} {kind.name}"
+            raise MoorageError(f"{source}: there is no {api_version} {name}; write {meant}")
 
 
 def _read(

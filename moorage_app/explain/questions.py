@@ -14,9 +14,9 @@ from moorage.cluster.client import Client
 from moorage.cluster.errors import ApiError
 from moorage.errors import MoorageError
 from moorage.rules.catalog.stored import HEAD
-from moorage.rules.explain.answers import Explanation, QueueAnswer
+from moorage.rules.explain.answers import Explanation, Mutation, QueueAnswer
 from moorage.rules.explain.plan import Plan, affected_by
-from moorage.rules.explain.pod import explain_pod
+from moorage.rules.explain.pod import explain_pod, policy_notes
 from moorage.rules.explain.queueing import explain_job, explain_workload
 from moorage.rules.explain.report import Report, report
 from moorage.rules.explain.subjects import Subject, maker_of, subject_of
@@ -92,8 +92,15 @@ async def report_on(client: Client, home: str, only: str, manifests: Manifests |
         return costs.model_copy(update={"gaps": tuple(reading.gaps())})
     world, gaps = await _under(client, home, manifests)
     today = report(world.fleet, only).total
-    plan = Plan(world, _subjects(world, manifests), list(manifests.workloads.values()))
-    gaps += tuple(plan.refusals())
+    subjects = _subjects(world, manifests)
+    gaps += tuple(note for each in subjects for note in policy_notes(world, each.pod))
+    # Under a policy that only observes, the pods stay where they are.
+    moving = [
+        each
+        for each in subjects
+        if each.identity in manifests.subjects or world.admit(each.pod)[1] != Mutation(sources={})
+    ]
+    gaps += tuple(Plan(world, moving, list(manifests.workloads.values())).refusals())
     return report(world.fleet, only).model_copy(update={"today": today, "gaps": gaps})
 
 
@@ -131,6 +138,7 @@ async def _pod_of(client: Client, world: World, kind: Kind[Resource], key: Key) 
 async def _under(client: Client, home: str, manifests: Manifests) -> tuple[World, tuple[str, ...]]:
     reading = await Reading.of(client, home, as_if_installed=True)
     reading.snapshot.require(*_FOR_PLACING)
+    manifests.keep_replicas_of(reading.follower.fleet.controllers)
     left = reading.snapshot.lay_over(manifests.objects.values())
     problem = reading.follower.catalog.problem
     if problem and ("ConfigMap", Key(home, HEAD)) in manifests.objects:

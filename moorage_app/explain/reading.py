@@ -9,6 +9,7 @@ from moorage.cluster.errors import ApiError
 from moorage.cluster.policies import PolicyFollower
 from moorage.cluster.queues import QueueCache
 from moorage.cluster.snapshot import Snapshot
+from moorage.errors import MoorageError
 from moorage.rules.explain.world import World
 from moorage_app.install.existing import check_namespace
 from moorage_app.published_settings import read_settings
@@ -39,7 +40,12 @@ class Reading:
         leaving_out: Collection[AnyKind] = (),
         as_if_installed: bool = False,
     ) -> "Reading":
-        await check_namespace(client, namespace)
+        try:
+            await check_namespace(client, namespace)
+        except ApiError:
+            raise
+        except MoorageError as error:
+            raise MoorageError(f"{error}, and the pods' namespace with -n") from None
         gap = f"no server has published its settings in {namespace}, so the defaults are used"
         try:
             settings = await read_settings(client, namespace)

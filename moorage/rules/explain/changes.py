@@ -68,8 +68,9 @@ def _relax_component(trial: Trial, rule: str, node: NodeFacts) -> Trial | None:
     edit = trial.after_editing_component
     match rule:
         case "frequency":
-            bucket = node.frequency
-            return edit(f"set frequency: {bucket}", _FREQUENCY + bucket / 5, frequency=bucket)
+            # One or two buckets more are a smaller step than falling back, and three a larger.
+            size = _FREQUENCY + (node.frequency - trial.component.frequency) * 0.4
+            return edit(f"set frequency: {node.frequency}", size, frequency=node.frequency)
         case "fallback":
             return edit("set fallback: OnDemand", _FALLBACK, fallback="OnDemand")
         case "behavior":

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from moorage.apis import labels as label
 from moorage.apis.base import Key
-from moorage.apis.core import Pod
+from moorage.apis.core import POD, Pod
 from moorage.apis.flavor import RESOURCE_FLAVOR
 from moorage.apis.kueue import WORKLOAD, Workload
 from moorage.apis.spot import SPOT_WORKLOAD
@@ -63,7 +63,7 @@ class Plan:
         self._queued = self._queue(subjects)
         replaced = {each.identity for each in subjects}
         for pod in list(world.pods.values()):
-            if maker_of(pod) in replaced:
+            if maker_of(pod) in replaced or (POD.name, pod.key) in replaced:
                 world.remove(pod.key)
         self._progress = [self._create(each) for each in subjects]
         # A follower that comes before its leader gets another try, as it does from the scheduler.

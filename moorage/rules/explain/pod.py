@@ -56,8 +56,8 @@ def policy_notes(world: World, pod: Pod) -> Iterator[str]:
         yield f"Moorage is paused, so {policy.source} does not apply; `moorage resume` ends that"
     elif policy.observes:
         yield (
-            f"{policy.source} only observes; to see what it would do, pass it to "
-            "`moorage explain -f` with mode: Enforce"
+            f"{policy.source} only observes; to see what it would do, pass it to -f "
+            "with mode: Enforce"
         )
     if cause := world.fleet.policies.invalid.get(policy.workload.key):
         yield f"SpotWorkload {policy.workload.name} is invalid: {cause}"

@@ -1,0 +1,115 @@
+"""On random clusters, `explain` says what the webhook's and the extender's handlers answer."""
+
+import base64
+import copy
+import json
+import random
+from collections import Counter
+
+import jsonpatch
+import pytest
+from aiohttp import web
+
+from extender.routes import add_extender_routes
+from moorage.apis.core import Pod
+from moorage.rules.explain.pod import explain_pod
+from moorage.rules.pod_summary import summarize
+from tests.builders import NOW, raw_pod
+from tests.moorage.rules.explain.random_clusters import random_pod, random_world
+from webhooks.pods import add_pod_route
+
+CLUSTERS = 150
+PODS_IN_EACH = 6
+
+
+class Server:
+    """The real handlers, over policies and a fleet that `explain` never touches."""
+
+    policies = None
+
+    @property
+    def fleet(self):
+        return self.policies.fleet
+
+    async def catch_up(self, _about): ...
+
+    async def reread(self, _objects): ...
+
+    async def until(self, _condition, _seconds): ...
+
+    async def post(self, path, **body):
+        response = await self.client.post(path, json=body)
+        assert response.status == 200, await response.text()
+        return await response.json()
+
+    async def review(self, raw):
+        request = {"uid": "1", "namespace": raw["metadata"]["namespace"], "object": raw}
+        return (await self.post("/mutate/pods", request=request))["response"]
+
+
+@pytest.fixture
+async def server(aiohttp_client):
+    server, app = Server(), web.Application()
+    add_pod_route(app, server)
+    add_extender_routes(app, server, lambda: NOW)
+    server.client = await aiohttp_client(app)
+    return server
+
+
+async def agreed_mutation(server, world, raw, seen):
+    """The pod after the webhook, or None if that refuses it."""
+    _, mutation = world.admit(Pod.model_validate(raw))
+    response = await server.review(raw)
+    patch = json.loads(base64.b64decode(response["patch"])) if "patch" in response else []
+    assert mutation.to_json()["patch"] == patch
+    assert mutation.refusal == response.get("status", {}).get("message")
+    assert list(mutation.warnings) == response.get("warnings", [])
+    seen.update(["refusal"] if mutation.refusal else list(mutation.sources))
+    return None if mutation.refusal else jsonpatch.apply_patch(raw, copy.deepcopy(patch))
+
+
+async def check_verdict(server, raw, verdict, seen):
+    refused = {n: each for each in verdict.refused if each.by == "moorage" for n in each.nodes}
+    sent = sorted([*refused, *(each.node for each in verdict.allowed)])
+    reply = await server.post("/filter", Pod=raw, NodeNames=sent)
+    offered = {each.node: each.score for each in verdict.allowed if not each.passed_over}
+    assert not reply["Error"]
+    assert sorted(reply["NodeNames"]) == sorted(offered)
+    if offered and verdict.ranked:
+        scores = await server.post("/prioritize", Pod=raw, NodeNames=reply["NodeNames"])
+        assert {each["Host"]: each["Score"] for each in scores} == offered
+        assert verdict.allowed[0].score == max(offered.values())
+    # The filter gives its reasons only when no node passes.
+    alone = await server.post("/filter", Pod=raw, NodeNames=sorted(refused))
+    assert alone["FailedAndUnresolvableNodes"] == {n: each.reason for n, each in refused.items()}
+    seen.update(each.rule for each in refused.values())
+    seen.update(each.passed_over for each in verdict.allowed if each.passed_over)
+
+
+async def test_explain_agrees_with_the_handlers(server):
+    seen = Counter()
+    for seed in range(CLUSTERS):
+        world, server.policies = random_world(seed), random_world(seed).policies
+        dice = random.Random(seed)
+        for _ in range(PODS_IN_EACH):
+            raw = await agreed_mutation(server, world, raw_pod(**random_pod(dice)), seen)
+            if raw is None:
+                continue
+            waiting = Pod.model_validate(raw)
+            world.put(waiting)
+            server.fleet.update_pod(None, summarize(waiting))
+            verdict = explain_pod(world, waiting).verdict
+            judged = [n for each in verdict.refused for n in each.nodes]
+            assert sorted(judged + [c.node for c in verdict.allowed]) == sorted(world.fleet.nodes)
+            await check_verdict(server, raw, verdict, seen)
+            if verdict.allowed:
+                raw["spec"]["nodeName"] = verdict.allowed[0].node
+                bound = Pod.model_validate(raw)
+                world.put(bound)
+                server.fleet.update_pod(summarize(waiting), summarize(bound))
+                # Once it runs, it does not count against itself.
+                assert explain_pod(world, bound).verdict == verdict
+    rules = ("frequency", "network", "behavior", "storageType", "fallback", "affinity")
+    reached = (*rules, "interrupted", "leaving", "spot", "flavor", "topology", "refusal")
+    assert min(seen[each] for each in reached) >= 5, seen
+    assert all(any(word in each for each in seen) for word in ("short of", "half of")), seen

@@ -1,0 +1,119 @@
+import io
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+
+from moorage.errors import MoorageError
+from moorage_app.explain.files import MOST_BYTES, read_documents
+from moorage_app.explain.manifests import sort_out
+from moorage_app.explain.questions import parse_target
+from tests.builders import raw_pod, spot_workload
+from tests.e2e.harness.builders import deployment, job, pod
+
+OBJECTS = [spot_workload(web={"frequency": 1}), deployment("web", annotations={"mood": "🙂"})]
+YAML = yaml.safe_dump_all(OBJECTS, allow_unicode=True)
+LIST = {"apiVersion": "v1", "kind": "List", "items": OBJECTS}
+LAUGHS = "a0: &a0 {x: 1}\n" + "".join(
+    f"a{n + 1}: &a{n + 1} {{<<: [{', '.join([f'*a{n}'] * 9)}]}}\n" for n in range(12)
+)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def bodies(content):
+        path = tmp_path / "shop.yaml"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_documents([path])
+
+    return bodies
+
+
+FORMS = {
+    "documents": YAML,
+    "empty documents and comments": f"# The shop\n---\n---\n{YAML}---\n# no more\n",
+    "windows": YAML.replace("\n", "\r\n").encode("utf-8-sig"),
+    "utf-16": YAML.encode("utf-16"),
+    "null fields": YAML.replace("  name: web\n", "  name: web\n  labels:\n"),
+    "list": yaml.safe_dump(LIST),
+    "nested list": yaml.safe_dump(LIST | {"items": [LIST]}),
+    "json": json.dumps(LIST, indent="\t"),
+}
+
+
+@pytest.mark.parametrize("content", FORMS.values(), ids=FORMS)
+def test_each_form_reads_the_same(read, content):
+    assert [each.body for each in read(content)] == OBJECTS
+
+
+def test_a_folder_and_standard_input(tmp_path, monkeypatch):
+    (tmp_path / "b.JSON").write_text(json.dumps(OBJECTS[1]))
+    (tmp_path / "a.yml").write_text(yaml.safe_dump(OBJECTS[0]))
+    (tmp_path / "README.md").write_text("not: [yaml")
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(YAML.encode())))
+    assert [each.body for each in read_documents([tmp_path, Path("-")])] == OBJECTS * 2
+
+
+BAD = {
+    "empty": ("# nothing\n", "no Kubernetes object"),
+    "syntax": ("kind: Pod\n\tname: x\n", "line 2: "),
+    "no separator": (YAML.replace("---\n", ""), "line 11: the key 'apiVersion' is given twice"),
+    "text": ("hello", "document 1 is not a Kubernetes object"),
+    "no kind": (f"{YAML}---\napiVersion: v1\n", "document 3 has no kind"),
+    "item": (json.dumps(LIST | {"items": [3]}), "document 1, item 1 is not"),
+    "binary": (b"\x89PNG\x00", "unacceptable character"),
+    "deep": ("[" * 100_000, "nest"),
+    "deep json": ("[" * 200 + "]" * 200, "nested more than 100"),
+    "loop": ("&a [*a, *a]", "nested more than 100"),
+    "aliases": (LAUGHS, "more than 1,000,000 values"),
+    "large": (b"#" * (MOST_BYTES + 1), "16 MiB"),
+    "python": ("!!python/name:os.getcwd", "could not determine a constructor"),
+    "tab": ("metadata:\n\tname: x\n", "a tab"),
+    "near miss": (YAML.replace("apps/v1", "apps/v1beta1"), "write apps/v1 Deployment"),
+    "no name": ("{apiVersion: v1, kind: Pod}", "a Pod has no metadata.name"),
+    "no containers": ("{apiVersion: v1, kind: Pod, metadata: {name: a}}", "has no containers"),
+    "negative": (json.dumps(deployment("web", replicas=-1)), "asks for -1 pods"),
+    "quantity": (json.dumps(pod("a", cpu="lots")), "requests.cpu: 'lots' is not a quantity"),
+    "range": (json.dumps(spot_workload(web={"frequency": 9})), "9 is not between 0 and 4"),
+    "typo": (json.dumps(spot_workload(web={"frequncy": 2})), "web.frequncy: unknown field"),
+}
+
+
+@pytest.mark.parametrize(("content", "cause"), BAD.values(), ids=BAD)
+def test_a_bad_file_is_named_with_its_cause_in_one_line(read, content, cause):
+    with pytest.raises(MoorageError, match=r"\A\S*shop\.yaml: .*\Z") as refusal:
+        sort_out(read(content), "default")
+    assert cause in str(refusal.value)
+
+
+def test_objects_are_sorted_by_what_they_are_for(read):
+    run = job("", spec={"parallelism": 5, "completions": 3})
+    cron = {"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "nightly"}}
+    service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"}}
+    objects = [*OBJECTS, deployment("web", replicas=7), service, pod("one", "lab")]
+    objects += [cron | {"spec": {"jobTemplate": run}}, run | {"metadata": {"generateName": "x-"}}]
+    manifests = sort_out(read(yaml.safe_dump_all(objects)), "here")
+    assert [(s.kind, str(s.key), s.replicas) for s in manifests.subjects.values()] == [
+        ("Deployment", "here/web", 7),
+        ("Pod", "lab/one", 1),
+        ("CronJob", "here/nightly", 3),
+        ("Job", "here/x-7", 3),
+    ]
+    assert manifests.unused == {"v1 Service": 1}
+
+
+def test_a_saved_pod_is_not_counted_beside_its_deployment(read):
+    saved = {"apiVersion": "v1", "kind": "Pod", **raw_pod(of="web", nodeName="there")}
+    (alone,) = sort_out(read(json.dumps(saved)), "shop").subjects.values()
+    assert (alone.kind, alone.pod.spec.node_name) == ("Pod", "")
+    both = sort_out(read(yaml.safe_dump_all([saved, deployment("web")])), "shop")
+    assert [kind for kind, _ in both.subjects] == ["Deployment"]
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [("a", "Pod"), ("pods/a", "Pod"), ("job.batch/a", "Job"), ("Deploy/a", "Deployment")],
+)
+def test_a_target_is_spelt_as_for_kubectl(text, kind):
+    assert (parse_target(text)[0].name, parse_target(text)[1]) == (kind, "a")
