@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from moorage.apis.core import Node, Pod
+from moorage.apis.core import Node, Pod, PodSpec
 from moorage.apis.selectors import LabelSelector, PodAffinityTerm, SpreadConstraint
 from moorage.rules.matching import selects, selects_node
 from moorage.rules.pod_summary import PodSummary
@@ -36,13 +36,8 @@ class Peers:
         affinity = pod.spec.affinity
         self._wanted = affinity.pod_affinity.required
         unwanted = affinity.pod_anti_affinity.required
-        spread = [
-            each
-            for each in pod.spec.topology_spread_constraints
-            if each.when_unsatisfiable == "DoNotSchedule"
-        ]
-        looks_around = self._wanted or unwanted or spread
-        others = list(filter(self._is_peer, around.pods)) if looks_around else []
+        spread = _hard_spread(pod.spec)
+        others = list(filter(self._is_peer, around.pods)) if peer_selectors(pod.spec) else []
         # By topology key and value.
         self._closed: dict[str, dict[str, Objection]] = {}
         self._close_for_own_terms(unwanted, others)
@@ -135,6 +130,17 @@ class Peers:
         itself = selects(constraint.label_selector, self._pod.labels)
         most = min(counts.values(), default=0) + constraint.max_skew - itself
         return {domain for domain, count in counts.items() if count <= most}
+
+
+def peer_selectors(spec: PodSpec) -> list[LabelSelector | None]:
+    """Those by which the pod's own terms look at other pods."""
+    terms = (*spec.affinity.pod_affinity.required, *spec.affinity.pod_anti_affinity.required)
+    return [t.label_selector for t in terms] + [c.label_selector for c in _hard_spread(spec)]
+
+
+def _hard_spread(spec: PodSpec) -> list[SpreadConstraint]:
+    constraints = spec.topology_spread_constraints
+    return [each for each in constraints if each.when_unsatisfiable == "DoNotSchedule"]
 
 
 def _describe(selector: LabelSelector | None) -> str:

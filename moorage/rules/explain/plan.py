@@ -19,6 +19,7 @@ from moorage.rules.explain.remedies import remedies
 from moorage.rules.explain.subjects import Subject, maker_of, subject_of
 from moorage.rules.explain.verdict import best_of, filter_as_scheduler, judge
 from moorage.rules.explain.world import World, on_node, with_metadata
+from moorage.rules.peers import peer_selectors
 
 # As many as Kubernetes supports in one cluster.
 MOST_REPLICAS = 150_000
@@ -120,7 +121,8 @@ class Plan:
         node: str | None = None
         while waiting:
             pod = waiting[-1]
-            if node is None or _minds_its_siblings(pod):
+            # Without such terms, a replica changes the scheduler's verdict on its own node alone.
+            if node is None or peer_selectors(pod.spec):
                 fitting, _ = filter_as_scheduler(world, pod, world.fleet.nodes)
             elif node in fitting and not filter_as_scheduler(world, pod, [node])[0]:
                 fitting.remove(node)
@@ -151,9 +153,3 @@ class Plan:
             remedies=tuple(ways_out),
             notes=tuple(policy_notes(world, subject.pod)),
         )
-
-
-def _minds_its_siblings(pod: Pod) -> bool:
-    """Otherwise a replica changes the scheduler's verdict on its own node alone."""
-    affinity, spread = pod.spec.affinity, pod.spec.topology_spread_constraints
-    return bool(affinity.pod_affinity.required or affinity.pod_anti_affinity.required or spread)

@@ -9,8 +9,9 @@ from moorage.apis.base import Json, Key
 from moorage.apis.core import Pod
 from moorage.apis.selectors import PodAffinityTerm
 from moorage.rules.explain.answers import Mutation
+from moorage.rules.explain.label_index import LabelIndex
 from moorage.rules.fit import SchedulerChecks
-from moorage.rules.peers import Surroundings
+from moorage.rules.peers import Surroundings, peer_selectors
 from moorage.rules.pod_summary import PodSummary, summarize
 from moorage.rules.pods.draft import Edit, Refusal
 from moorage.rules.pods.mutation import mutate
@@ -30,6 +31,7 @@ class World:
     repelling: dict[Key, Sequence[PodAffinityTerm]]
     queues: QueueView = field(default_factory=QueueView)
     namespace_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    by_label: LabelIndex = field(default_factory=LabelIndex)
     # The webhook's and the extender's own functions, which lie above the rules.
     patch_for: Callable[[Json, Iterable[Edit]], list[Json]]
     policy_for: Callable[[Pod, Fleet], ComponentPolicy | None]
@@ -66,7 +68,7 @@ class World:
     def checks_for(self, pod: Pod) -> SchedulerChecks:
         around = Surroundings(
             nodes=self.fleet.nodes,
-            pods=self.pods.values(),
+            pods=self.by_label.candidates(peer_selectors(pod.spec), self.pods),
             repelling=((self.pods[key], terms) for key, terms in self.repelling.items()),
             namespace_labels=self.namespace_labels,
         )
@@ -91,6 +93,7 @@ class World:
 
     def _set(self, key: Key, pod: PodSummary | None, terms: Sequence[PodAffinityTerm]) -> None:
         self.fleet.update_pod(self.pods.pop(key, None), pod)
+        self.by_label.update(key, pod)
         self.repelling.pop(key, None)
         if pod is not None:
             self.pods[key] = pod
