@@ -97,7 +97,9 @@ class FleetFollower:
                     await self._pods_changed.wait()
 
     def _has_seen(self, pod: Pod) -> bool:
-        return pod.key in self.cache.pods and self.cache.pods[pod.key].uid == pod.uid
+        if pod.key in self.cache.pods and self.cache.pods[pod.key].uid == pod.uid:
+            return True
+        return self.fleet.in_flight.has_ended(pod.uid)
 
     async def _refresh(self, informer: Informer[Any], key: Key) -> None:
         try:

@@ -104,6 +104,8 @@ class Fleet:
         gone_or_bound = old if new is None else new if new.node_name else None
         if gone_or_bound is not None:
             self.forget_verdict(gone_or_bound.uid)
+            if old is not None and not old.node_name:
+                self.in_flight.end(old.uid)
 
     def forget_verdict(self, uid: str) -> None:
         self.in_flight.discard(uid)

@@ -1,5 +1,6 @@
 """Pods that the filter has passed and whose binding the cache has not seen yet."""
 
+from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -9,6 +10,8 @@ from moorage.rules.spot.facts import Pool
 
 # A binding takes milliseconds, or some seconds where the scheduler's client is throttled.
 _TIMEOUT = timedelta(seconds=30)
+# The scheduler is never more than a burst of deletions behind the cache.
+_ENDS_REMEMBERED = 1024
 
 
 @dataclass(slots=True, kw_only=True)
@@ -30,6 +33,7 @@ class InFlight:
     def __init__(self) -> None:
         self._by_uid: dict[str, Placement] = {}
         self._by_group: dict[Hashable, dict[str, Placement]] = {}
+        self._ended: OrderedDict[str, None] = OrderedDict()
 
     def __contains__(self, uid: str) -> bool:
         return uid in self._by_uid
@@ -41,6 +45,9 @@ class InFlight:
         return [each for each in self._by_uid.values() if each.claim == claim]
 
     def add(self, placement: Placement) -> None:
+        """A pod that was deleted or bound while the scheduler held it takes no other node."""
+        if self.has_ended(placement.uid):
+            return
         self.discard(placement.uid)
         self._by_uid[placement.uid] = placement
         self._by_group.setdefault(placement.group, {})[placement.uid] = placement
@@ -50,6 +57,15 @@ class InFlight:
             del self._by_group[placement.group][uid]
             if not self._by_group[placement.group]:
                 del self._by_group[placement.group]
+
+    def end(self, uid: str) -> None:
+        """The pod waits for a node no longer."""
+        self._ended[uid] = None
+        if len(self._ended) > _ENDS_REMEMBERED:
+            self._ended.popitem(last=False)
+
+    def has_ended(self, uid: str) -> bool:
+        return uid in self._ended
 
     def expire(self, now: datetime) -> None:
         while self._by_uid:

@@ -78,6 +78,15 @@ def test_a_pod_in_flight_stops_counting(end):
     assert offered(state) == ["steady"]
 
 
+def test_a_pod_that_was_deleted_while_the_scheduler_held_it_takes_no_place_in_the_floor():
+    state = shop([STEADY, POOLS[0]], 3, minOnDemand=1)
+    first = summarize(pod(of="web", metadata={"uid": "first"}))
+    state.update_pod(None, first)
+    state.update_pod(first, None)
+    send(state, metadata={"uid": "first"})
+    assert offered(state) == ["steady"]
+
+
 def test_one_pool_takes_everything_when_no_other_has_room():
     assert offered(shop([STEADY, POOLS[0]], 9, [pod(of="web", nodeName="a")])) == ["a"]
 
