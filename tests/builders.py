@@ -90,9 +90,9 @@ def spot_workload(name="shop", namespace="shop", *, spec=None, metadata=None, **
     }
 
 
-def deployment(name, *, replicas=1, namespace="shop", **template):
-    spec = {"replicas": replicas, "template": {"spec": raw_pod(**template)["spec"]}}
-    metadata = {"name": name, "namespace": namespace}
+def deployment(name, *, replicas=1, namespace="shop", generation=1, **template):
+    spec = {"replicas": replicas, "template": raw_pod(**template)}
+    metadata = {"name": name, "namespace": namespace, "generation": generation}
     return Replicated.model_validate({"metadata": metadata, "spec": spec})
 
 

@@ -30,7 +30,7 @@ def wire(wiring: Wiring) -> None:
     REGISTRY.register(status.gauges)
     for task in (
         status.run,
-        Waker(context, follower).controller.run,
+        Waker(context, follower).run,
         deletion_cost_controller(context, follower).run,
         interruption_recorder(context, follower).run,
     ):

@@ -2,7 +2,16 @@
 
 import pytest
 
-from tests.e2e.harness import deployment, name_of, node_of, pod, stateful_set, taint, wait_for
+from tests.e2e.harness import (
+    condition,
+    deployment,
+    name_of,
+    node_of,
+    pod,
+    stateful_set,
+    taint,
+    wait_for,
+)
 from tests.e2e.harness.spot import machine, nodes_of, refusal_of, spot_workload
 
 SERVE_FLAGS = ["--max-repairs=0", "--spot-taint=example.com/cheap"]
@@ -15,6 +24,10 @@ def deploy(kube, namespace, nodes, component, **template):
     kube.create_all(nodes)
     kube.create(spot_workload("shop", namespace, web=component))
     kube.create(deployment("web", namespace, **{"cpu": 1, **template}))
+
+
+def woken_for(each):
+    return each["metadata"]["annotations"].get("moorage.dev/woken-for")
 
 
 # In each case the node that must not be chosen is the cheaper one.
@@ -70,13 +83,17 @@ def test_a_stateful_set_is_covered_by_name(kube, namespace):
     assert nodes_of(kube, namespace, "db", 2) == {"safe": 2}
 
 
-def test_the_pods_own_preference_beats_the_price(kube, namespace):
-    nodes = [machine(z, zone=z, price=0.1 * (i + 1)) for i, z in enumerate("abcdef")]
+@pytest.mark.parametrize(
+    ("taints", "chosen"), [([], "f"), ([taint("DeletionCandidateOfClusterAutoscaler")], "a")]
+)
+def test_the_pods_own_preference_beats_the_price_but_not_a_warning(kube, namespace, taints, chosen):
+    nodes = [machine(z, zone=z, price=0.1 * (i + 1)) for i, z in enumerate("abcde")]
+    nodes.append(machine("f", zone="f", price=0.6, taints=taints))
     in_f = {"key": "topology.kubernetes.io/zone", "operator": "In", "values": ["f"]}
     preferred = [{"weight": 1, "preference": {"matchExpressions": [in_f]}}]
     affinity = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}
-    deploy(kube, namespace, nodes, {}, affinity=affinity)
-    assert nodes_of(kube, namespace, "web") == {"f": 1}
+    deploy(kube, namespace, nodes, {}, affinity=affinity, tolerations=TOLERATE_ALL)
+    assert nodes_of(kube, namespace, "web") == {chosen: 1}
 
 
 def test_a_waiting_pod_says_why_and_wakes_once_when_its_policy_changes(kube, namespace):
@@ -86,9 +103,6 @@ def test_a_waiting_pod_says_why_and_wakes_once_when_its_policy_changes(kube, nam
     message = refusal_of(kube, namespace, "web", "frequency")
     assert "2 interruption frequency 3 (15-20%) is above the allowed 0 (<5%)" in message
     assert "1 the node is on-demand, and the component's fallback is Wait" in message
-
-    def woken_for(each):
-        return each["metadata"]["annotations"].get("moorage.dev/woken-for")
 
     before = wait_for(lambda: woken_for(kube.pods(namespace)[0]))
     with kube.watch("Pod", namespace) as watch:
@@ -106,6 +120,30 @@ def test_a_waiting_pod_wakes_when_the_catalog_changes(cluster, kube, namespace, 
     (tmp_path / "types.csv").write_text("instance_type,frequency\nx1.wake,0\n")
     cluster.cli("catalog", "import", str(tmp_path / "types.csv"))
     assert node_of(kube.wait_ready(namespace, 1, timeout=60)[0]) == "listed"
+
+
+def test_a_waiting_pod_wakes_when_a_notice_ends_with_no_change_to_its_node(
+    kube, moorage, namespace
+):
+    def refusals():
+        return moorage.metric("moorage_refusals_total", rule="interrupted")
+
+    target = {"kind": "Node", "name": "n", "uid": kube.create(machine("n"))["metadata"]["uid"]}
+    notice = {"apiVersion": "v1", "kind": "Event", "reason": "SpotInterrupted"}
+    kube.create(notice | {"metadata": {"name": "notice"}, "involvedObject": target}, "default")
+    kube.create(spot_workload("shop", namespace, web={}))
+    wait_for(
+        lambda: condition(kube.get("SpotWorkload", "shop", namespace), "SpotUnavailable")[
+            "message"
+        ],
+        lambda message: "SpotInterrupted" in message,
+    )
+    before = refusals()
+    kube.create(deployment("web", namespace))
+    # It is tried once more when it is first annotated, and then sleeps.
+    wait_for(refusals, lambda count: count >= before + 2)
+    kube.delete("Event", "notice", "default")
+    assert node_of(kube.wait_ready(namespace, 1, timeout=60)[0]) == "n"
 
 
 def test_preemption_spares_victims_on_a_refused_node(kube, namespace):

@@ -1,70 +1,120 @@
-"""Wakes refused pods when their rules change. The scheduler would let them sleep for 5 minutes."""
+"""Wakes refused pods when the refusal may be over. The scheduler lets them sleep for 5 minutes."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack
 
 from moorage.apis.base import Key
-from moorage.apis.core import POD
+from moorage.apis.core import POD, Event, Node
 from moorage.cluster.cache import PAUSE_CONFIG_MAP
 from moorage.cluster.fleet import FleetFollower
 from moorage.controllers.context import Context
 from moorage.controllers.loop import Controller
-from moorage.rules.digest import digest
+from moorage.errors import MoorageError
 from moorage.rules.pod_summary import PodSummary
 from moorage.rules.spot.claims import claim_of_pod
+from moorage.rules.spot.facts import NodeFacts
+from moorage.rules.spot.waking import WOKEN_FOR, given_way, is_waiting, next_mark, node_opens
 
-# Any change to a pod wakes it. The value names the rules, so each change wakes it only once.
-WOKEN_FOR = "moorage.dev/woken-for"
+# The scheduler's own retry often suffices, unless it comes before the filter's cache has the news.
+_OPENING_SECONDS = 1.0
+_ALL = "all"
 
 
 class Waker:
     def __init__(self, context: Context, follower: FleetFollower) -> None:
         self._context = context
+        self._follower = follower
         self._fleet = follower.fleet
         self._pods = context.cache.pods
-        self._refused = self._pods.index(lambda pod: (True,) if _is_refused(pod) else ())
-        self.controller = Controller[Key]("wake", self._reconcile)
-        self.controller.watch(self._pods, lambda pod: (pod.key,) if _is_refused(pod) else ())
-        self.controller.watch(
+        self._waiting = self._pods.index(
+            lambda pod: (_ALL, claim_of_pod(pod)) if is_waiting(pod) else ()
+        )
+        self._facts: dict[str, NodeFacts] = {}
+        # The pods for which a node may have opened.
+        self._due: set[Key] = set()
+        self._controller = controller = Controller[Key]("wake", self._reconcile)
+        controller.watch(self._pods, lambda pod: (pod.key,) if is_waiting(pod) else ())
+        controller.watch(
             follower.workloads,
             lambda _: self._keys(),
             changed=lambda old, new: old.metadata.generation != new.metadata.generation,
         )
-        self.controller.watch(
+        for informer in follower.controllers.values():
+            controller.watch(
+                informer,
+                lambda each: self._leaders_in(each.namespace),
+                changed=lambda old, new: old.metadata.generation != new.metadata.generation,
+            )
+        controller.watch(
             context.cache.config_maps,
             lambda each: self._keys() if each.name == PAUSE_CONFIG_MAP else (),
         )
-        follower.catalog.subscribe(self._wake_all)
+
+    async def run(self) -> None:
+        with ExitStack() as term:
+            term.callback(self._due.clear)
+            term.callback(self._facts.clear)
+            term.callback(self._context.cache.nodes.subscribe(self._on_node))
+            term.callback(self._follower.notices.subscribe(self._on_notice))
+            term.callback(self._follower.catalog.subscribe(self._on_catalog))
+            term.callback(self._pods.subscribe(self._on_pod))
+            # Subscribing replayed what is there, and none of that is news.
+            self._due.clear()
+            await self._controller.run()
 
     def _keys(self) -> Iterable[Key]:
-        return [pod.key for pod in self._refused[True]]
+        return [pod.key for pod in self._waiting[_ALL]]
 
-    def _wake_all(self) -> None:
+    def _leaders_in(self, namespace: str) -> Iterable[Key]:
+        policies = self._fleet.policies
+        for workload in policies.in_namespace(namespace):
+            for policy in policies.components(workload).values():
+                if policy.followers:
+                    yield from (pod.key for pod in self._waiting[policy.claim])
+
+    def _on_catalog(self) -> None:
+        self._facts.update(self._fleet.facts)
         for key in self._keys():
-            self.controller.enqueue(key)
+            self._controller.enqueue(key)
+
+    def _on_node(self, old: Node | None, new: Node | None) -> None:
+        if node := new or old:
+            self._review(node.name)
+
+    def _on_notice(self, old: Event | None, new: Event | None) -> None:
+        if event := new or old:
+            self._review(event.involved_object.name)
+
+    def _review(self, node: str) -> None:
+        before, after = self._facts.pop(node, None), self._fleet.facts.get(node)
+        if after is not None:
+            self._facts[node] = after
+        if before is None or after is None or before is after:
+            return
+        for pod in self._waiting[_ALL]:
+            if (policy := self._fleet.policy_of(pod)) and node_opens(before, after, policy):
+                self._wake_soon(pod)
+
+    def _on_pod(self, old: PodSummary | None, new: PodSummary | None) -> None:
+        for policy in given_way(old, new, self._fleet):
+            for pod in self._waiting[policy.claim]:
+                self._wake_soon(pod)
+
+    def _wake_soon(self, pod: PodSummary) -> None:
+        self._due.add(pod.key)
+        self._controller.enqueue(pod.key, after=_OPENING_SECONDS)
 
     async def _reconcile(self, key: Key) -> None:
-        pod = self._pods.get(key)
-        if pod is None or not _is_refused(pod):
+        pod, due = self._pods.get(key), key in self._due
+        self._due.discard(key)
+        if pod is None or not is_waiting(pod):
             return
-        rules = self._rules_of(pod)
-        if pod.annotations.get(WOKEN_FOR) != rules:
-            patch = {"metadata": {"uid": pod.uid, "annotations": {WOKEN_FOR: rules}}}
+        mark = next_mark(pod, self._fleet, opened=due)
+        if mark is None:
+            return
+        patch = {"metadata": {"uid": pod.uid, "annotations": {WOKEN_FOR: mark}}}
+        try:
             self._pods.observe(await self._context.client.merge_patch(POD, key, patch))
-
-    def _rules_of(self, pod: PodSummary) -> str:
-        fleet = self._fleet
-        policy = fleet.policy_of(pod)
-        if policy is None or policy.observes or fleet.paused:
-            return "none"
-        # Bandwidth is summed over every SpotWorkload's pods.
-        others = fleet.policies.networked if policy.network_gbps else ()
-        versions = {(p.workload.uid, p.workload.metadata.generation) for p in (policy, *others)}
-        return digest(sorted(versions), fleet.catalog.digest)
-
-
-def _is_refused(pod: PodSummary) -> bool:
-    """Only a pod that the webhook has stamped: no other is ours to change."""
-    if not pod.unschedulable or pod.node_name or pod.terminating:
-        return False
-    claim = claim_of_pod(pod)
-    return claim is not None and bool(claim.workload)
+        except MoorageError:
+            self._due.add(key)
+            raise

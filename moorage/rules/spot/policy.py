@@ -46,6 +46,10 @@ class ComponentPolicy:
         return Claim(self.workload.namespace, self.workload.name, self.name)
 
     @property
+    def companions(self) -> tuple[str, ...]:
+        return (*self.followers, *self.partners)
+
+    @property
     def observes(self) -> bool:
         return self.workload.spec.mode == "Observe"
 

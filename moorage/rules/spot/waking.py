@@ -1,0 +1,75 @@
+"""Which changes may lift a refusal, so that the waiting pod is worth another try."""
+
+from collections.abc import Collection
+
+from moorage.apis import labels as label
+from moorage.rules.digest import digest
+from moorage.rules.pod_summary import PodSummary
+from moorage.rules.spot.facts import NodeFacts
+from moorage.rules.spot.fleet import Fleet
+from moorage.rules.spot.node_rules import objection_to
+from moorage.rules.spot.policy import ComponentPolicy
+
+# Any change to a pod wakes it. The value names the rules, so each change wakes it only once.
+WOKEN_FOR = "moorage.dev/woken-for"
+_NO_RULES = "none"
+
+
+def is_waiting(pod: PodSummary) -> bool:
+    """Only a pod with a component's labels: no other is ours to change."""
+    refused = pod.unschedulable and not pod.node_name and not pod.terminating
+    return refused and label.SPOT_WORKLOAD in pod.labels and label.COMPONENT in pod.labels
+
+
+def next_mark(pod: PodSummary, fleet: Fleet, *, opened: bool) -> str | None:
+    """The new value of WOKEN_FOR, or None to let the pod sleep. `opened`: a node may take it."""
+    rules, last = rules_version(pod, fleet), pod.annotations.get(WOKEN_FOR)
+    if rules == _NO_RULES:
+        # A pod with no mark was never held by a rule, and Observe must leave it as it is.
+        return None if last in (None, rules) else rules
+    if last is None or not last.startswith(rules):
+        return rules
+    if opened:
+        return f"{rules}-again" if last == rules else rules
+    return None
+
+
+def rules_version(pod: PodSummary, fleet: Fleet) -> str:
+    """Changes with the policies, the catalog and the templates that the pod is judged by."""
+    policy = fleet.policy_of(pod)
+    if policy is None or policy.observes or fleet.paused:
+        return _NO_RULES
+    # Bandwidth is summed over every SpotWorkload's pods.
+    others = fleet.policies.networked if policy.network_gbps else ()
+    companions = (fleet.policies.sibling(policy, name) for name in policy.companions)
+    sources = [
+        *(each.workload for each in (policy, *others)),
+        *filter(None, map(fleet.controller_named, companions)),
+    ]
+    versions = {(each.uid, each.metadata.generation) for each in sources}
+    return digest(sorted(versions), fleet.catalog.digest)
+
+
+def node_opens(before: NodeFacts, after: NodeFacts, policy: ComponentPolicy) -> bool:
+    """Whether the node now meets the component's rules, and may not have been offered before."""
+    if objection_to(after, policy):
+        return False
+    return (
+        objection_to(before, policy) is not None
+        or (policy.waits and after.spot and not before.spot)
+        or (policy.network_gbps > 0 and after.network_gbps != before.network_gbps)
+    )
+
+
+def given_way(
+    old: PodSummary | None, new: PodSummary | None, fleet: Fleet
+) -> Collection[ComponentPolicy]:
+    """The followers of a leader that arrives, or those who may use the bandwidth that is freed."""
+    was, is_now = (bool(each and each.node_name and each.active) for each in (old, new))
+    pod = new or old
+    policy = fleet.policy_of(pod) if pod and was != is_now else None
+    if policy is None:
+        return ()
+    if is_now:
+        return [fleet.policies.sibling(policy, name) for name in policy.followers]
+    return fleet.policies.networked if policy in fleet.policies.networked else ()
