@@ -130,6 +130,12 @@ def test_pods_that_are_left_alone(kube, namespace):
         assert created["spec"]["schedulerName"] == "default-scheduler"
 
 
+def test_a_policy_that_was_only_a_dry_run_does_not_apply(kube, namespace):
+    kube.create(flavor("tried", labels={"pool": "a"}), dry_run=True)
+    asking = pod("p", namespace, labels={"moorage.dev/flavor": "tried"})
+    assert "does not exist" in refusal(kube, asking)
+
+
 def test_a_pod_of_over_a_mebibyte_is_mutated(kube, namespace):
     kube.create(flavor(labels={"pool": "a"}))
     bulky = container() | {"env": [{"name": "DATA", "value": "x" * 1_200_000}]}

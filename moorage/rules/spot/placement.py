@@ -9,6 +9,7 @@ from moorage.rules.pod_summary import PodSummary, summarize
 from moorage.rules.spot.facts import Pool
 from moorage.rules.spot.fleet import Fleet, group_of
 from moorage.rules.spot.in_flight import Placement
+from moorage.rules.spot.leading import Leading
 from moorage.rules.spot.neighbours import Neighbours
 from moorage.rules.spot.node_rules import WAITS, Objection, objection_to
 from moorage.rules.spot.policy import ComponentPolicy
@@ -49,7 +50,9 @@ class Placing:
         selection.refuse_alike(lambda node: objection_to(node, self._policy))
         if self._policy.waits and not self.short_of_floor:
             selection.refuse_alike(lambda node: None if node.spot else WAITS)
-        Neighbours(self.pod, self._policy, self._fleet, without).refuse(selection)
+        neighbours = Neighbours(self.pod, self._policy, self._fleet, without)
+        neighbours.refuse(selection)
+        Leading(neighbours).refuse(selection)
         return selection
 
     def choose(self, names: Iterable[str]) -> Selection:
@@ -57,7 +60,7 @@ class Placing:
         selection = self.allowed(names)
         if self.short_of_floor:
             selection.prefer_alike(lambda node: not node.spot, _FOR_FLOOR)
-        Neighbours(self.pod, self._policy, self._fleet).prefer(selection)
+        Leading(Neighbours(self.pod, self._policy, self._fleet)).prefer(selection)
         selection.prefer_alike(lambda node: node.spot, _SPOT_FIRST)
         if any(node.spot for node in selection.nodes):
             self._spread(selection)

@@ -56,6 +56,57 @@ def test_a_leader_goes_only_where_its_follower_can(follower, template, reason):
     assert [reason in each.reason for each in selection.refused] == [True]
 
 
+DEDICATED = {"tolerations": [{"key": "dedicated", "operator": "Exists"}]}
+BY_TOPOLOGY = {"labels": {"moorage.dev/topology": "sizes"}}
+
+
+@pytest.mark.parametrize(
+    ("templates", "nodes"),
+    [
+        ({"db": DEDICATED, "web": {}}, []),
+        ({"db": DEDICATED, "web": DEDICATED}, ["x"]),
+        ({"db": DEDICATED, "web": BY_TOPOLOGY}, ["x"]),
+        ({"db": DEDICATED}, ["x"]),
+        ({"db": {}, "web": {}}, ["x"]),
+    ],
+    ids=["leader alone", "both", "by a policy", "no template", "by admission"],
+)
+def test_a_taint_stops_a_leader_only_where_its_follower_will_not_tolerate_it(templates, nodes):
+    state = fleet(
+        [node("x", taints=["dedicated"])],
+        [spot_workload(db={}, web={"affinity": ["db"]})],
+        deployments=[deployment(name, **each) for name, each in templates.items()],
+    )
+    assert offered(state, "db", **DEDICATED) == nodes
+
+
+RIVALS = spot_workload(
+    db=LAX, batch=LAX, web=LAX | {"affinity": ["db"], "anti-affinity": ["batch"]}
+)
+
+
+@pytest.mark.parametrize(("first", "second"), [("batch", "db"), ("db", "batch")])
+def test_a_leader_and_its_followers_rival_take_different_nodes(first, second):
+    state = fleet(NODES, [RIVALS])
+    earlier = send(state, first)
+    assert [each.uid for each in choose(state, second).depends_on] == [earlier.uid]
+    bind(state, earlier)
+    assert offered(state, second) == ["y"]
+
+
+def test_a_rival_may_share_a_leaders_node_once_the_followers_are_placed():
+    pods = [pod(of="db", nodeName="x"), pod(of="db", nodeName="y"), pod(of="web", nodeName="y")]
+    state = fleet([*NODES, node("z", price=0.3)], [RIVALS], pods=pods)
+    assert "x" in offered(state, "batch")
+
+
+def test_leaders_make_a_host_for_each_follower_that_runs_alone():
+    shop = spot_workload(db=LAX, web=LAX | {"affinity": ["db"], "anti-affinity": ["web"]})
+    state = fleet(NODES, [shop], deployments=[deployment("web", replicas=2)])
+    bind(state, send(state, "db"))
+    assert offered(state, "db") == ["y"]
+
+
 def test_a_leader_prefers_room_for_all_of_its_followers():
     shop = spot_workload(db=LAX, web=LAX | {"affinity": ["db"]})
     controllers = [deployment("web", replicas=3, cpu=2)]
