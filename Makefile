@@ -5,7 +5,7 @@ BIN := .venv/bin
 WORKERS ?= $(shell cores=$$(nproc); echo $$((cores > 4 ? 8 : cores * 2)))
 TESTS ?= tests
 
-.PHONY: demo sandbox test lint format clean
+.PHONY: demo sandbox test lint format generate clean
 
 demo: .venv/.sandbox
 	@$(BIN)/moorage sandbox --demo
@@ -27,6 +27,11 @@ lint: .venv/.dev
 format: .venv/.dev
 	$(BIN)/ruff check --select I --fix .
 	$(BIN)/ruff format .
+
+generate: .venv/.dev
+	$(BIN)/python -m moorage_app.crd_generator
+	$(BIN)/python -m moorage_app.install.generator
+	$(BIN)/python -m moorage_app.reference
 
 clean:
 	rm -rf .venv dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
