@@ -170,9 +170,9 @@ class Leading:
     def _requests_of(self, policy: ComponentPolicy, template: PodSpec) -> Requests:
         requests = pod_requests(template)
         # A pod that exists has what the template cannot show: defaults and injected sidecars.
-        waiting = next((pod for pod in self._fleet.pods_of(policy) if not pod.node_name), None)
-        if waiting is not None:
-            return waiting.requests
+        # The newest, as a rollout keeps the old template's pod Pending until the new one is Ready.
+        if waiting := [pod for pod in self._fleet.pods_of(policy) if not pod.node_name]:
+            return max(waiting, key=lambda pod: pod.created).requests
         sizes = {name: max(requests.get(name, ZERO), each) for name, each in policy.size.items()}
         return requests | sizes
 

@@ -64,12 +64,16 @@ def node_opens(before: NodeFacts, after: NodeFacts, policy: ComponentPolicy) -> 
 def given_way(
     old: PodSummary | None, new: PodSummary | None, fleet: Fleet
 ) -> Collection[ComponentPolicy]:
-    """The followers of a leader that arrives, or those who may use the bandwidth that is freed."""
+    """The components whose waiting pods this change to another pod may let in."""
     was, is_now = (bool(each and each.node_name and each.active) for each in (old, new))
-    pod = new or old
-    policy = fleet.policy_of(pod) if pod and was != is_now else None
+    pod, policies = new or old, fleet.policies
+    policy = fleet.policy_of(pod) if pod and (was != is_now or old is None) else None
     if policy is None:
         return ()
     if is_now:
-        return [fleet.policies.sibling(policy, name) for name in policy.followers]
-    return fleet.policies.networked if policy in fleet.policies.networked else ()
+        return [policies.sibling(policy, name) for name in policy.followers]
+    if was:
+        return policies.networked if policy in policies.networked else ()
+    # Its leaders are judged by the requests of a follower's newest pod.
+    siblings = policies.components(policy.workload.key).values() if policy.leaders else ()
+    return [each for each in siblings if policy.name in each.followers]

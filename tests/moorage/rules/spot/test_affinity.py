@@ -107,6 +107,20 @@ def test_leaders_make_a_host_for_each_follower_that_runs_alone():
     assert offered(state, "db") == ["y"]
 
 
+def test_a_follower_that_was_too_large_is_judged_by_its_newest_pod():
+    pods = [
+        pod(
+            of="web",
+            hash=f"h{year}",
+            cpu=cpu,
+            metadata={"creationTimestamp": f"{year}-01-01T00:00:00Z"},
+        )
+        for year, cpu in ((2028, 8), (2029, 1))
+    ]
+    state = fleet(NODES, [spot_workload(db=LAX, web=LAX | {"affinity": ["db"]})], pods=pods)
+    assert offered(state, "db", cpu=1) == ["x", "y"]
+
+
 def test_a_leader_prefers_room_for_all_of_its_followers():
     shop = spot_workload(db=LAX, web=LAX | {"affinity": ["db"]})
     controllers = [deployment("web", replicas=3, cpu=2)]

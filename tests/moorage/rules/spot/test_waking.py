@@ -56,14 +56,16 @@ def test_a_node_opens(component, before, after, opens):
         ("feed", {}, {"terminating": True}, {"feed", "chat"}),
         ("feed", {"node_name": ""}, {}, set()),
         ("other", {}, None, set()),
+        ("web", None, {"node_name": ""}, {"db"}),
+        ("web", {"node_name": ""}, {"node_name": "", "unschedulable": True}, set()),
     ],
 )
 def test_a_pod_gives_way(of, before, after, woken):
     wide = {"network": 5}
     state = fleet([], [spot_workload(db={}, web={"affinity": ["db"]}, feed=wide, chat=wide)])
     bound = summarize(pod(of=of, nodeName="a"))
-    new = None if after is None else replace(bound, **after)
-    assert {each.name for each in given_way(replace(bound, **before), new, state)} == woken
+    old, new = (None if each is None else replace(bound, **each) for each in (before, after))
+    assert {each.name for each in given_way(old, new, state)} == woken
 
 
 def test_a_followers_template_is_among_the_rules_of_its_leader():
