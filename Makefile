@@ -29,9 +29,7 @@ format: .venv/.dev
 	$(BIN)/ruff format .
 
 generate: .venv/.dev
-	$(BIN)/python -m moorage_app.crd_generator
-	$(BIN)/python -m moorage_app.install.generator
-	$(BIN)/python -m moorage_app.reference
+	$(BIN)/python -m moorage_app.generate
 
 clean:
 	rm -rf .venv dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache

@@ -1,14 +1,37 @@
 """The `moorage` command: each module of `commands` adds its own."""
 
-import importlib
-import pkgutil
 import sys
 
 import typer
 
 from moorage.errors import MoorageError
-from moorage_app import commands
+from moorage_app.commands import (
+    catalog,
+    doctor,
+    explain,
+    install,
+    node_agent,
+    pause,
+    sandbox,
+    scheduler_config,
+    serve,
+    uninstall,
+)
 from moorage_app.terminal import printable
+
+# In the order of `--help`.
+_COMMANDS = (
+    sandbox,
+    install,
+    catalog,
+    explain,
+    doctor,
+    pause,
+    uninstall,
+    serve,
+    scheduler_config,
+    node_agent,
+)
 
 
 def build() -> typer.Typer:
@@ -17,10 +40,12 @@ def build() -> typer.Typer:
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
+        # Rich's boxes cut the names of flags and variables short in 80 columns.
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    app.callback()(lambda: None)
-    for module in pkgutil.iter_modules(commands.__path__):
-        importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+    for module in _COMMANDS:
+        module.register(app)
     return app
 
 

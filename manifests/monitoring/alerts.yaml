@@ -1,5 +1,5 @@
 # A Prometheus rule file. docs/runbook.md has a section for each alert.
-# After an edit, run `python -m moorage_app.install.generator`.
+# After an edit, run `make generate`.
 groups:
 - name: moorage-server
   rules:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from moorage_app.options import DEFAULT_NAMESPACE, Kubeconfig, Namespace
+from moorage_app.options import DEFAULT_NAMESPACE, Format, Kubeconfig, Namespace, Output
 from moorage_app.terminal import say
 
 if TYPE_CHECKING:
@@ -18,11 +18,6 @@ if TYPE_CHECKING:
 
 class ImportOutput(StrEnum):
     YAML = "yaml"
-
-
-class ShowOutput(StrEnum):
-    TABLE = "table"
-    JSON = "json"
 
 
 def register(app: typer.Typer) -> None:
@@ -44,7 +39,7 @@ def _region(text: str) -> str:
 def import_files(
     files: Annotated[
         list[Path],
-        typer.Argument(help="CSV, or AWS's JSON. At most 64 MiB each.", metavar="FILE..."),
+        typer.Argument(help="CSV, or AWS's JSON. At most 64 MiB each.", metavar="FILE"),
     ],
     region: Annotated[
         str,
@@ -93,9 +88,7 @@ def show(
     types: Annotated[
         list[str] | None, typer.Option("--type", help="Only these types, such as 'm5.*'.")
     ] = None,
-    output: Annotated[
-        ShowOutput, typer.Option("--output", "-o", help="How to print it.")
-    ] = ShowOutput.TABLE,
+    output: Output = Format.TABLE,
     kubeconfig: Kubeconfig = None,
     namespace: Namespace = DEFAULT_NAMESPACE,
 ) -> None:
@@ -109,7 +102,7 @@ def show(
             return await read_catalog(client, namespace)
 
     catalog = asyncio.run(load())
-    printer = print_facts_as_json if output is ShowOutput.JSON else print_facts
+    printer = print_facts_as_json if output is Format.JSON else print_facts
     printer(catalog, select(catalog, region, types or ["*"]))
 
 

@@ -26,6 +26,7 @@ Files = Annotated[
     typer.Option(
         "--filename",
         "-f",
+        metavar="FILE",
         help="Manifests that are not applied yet: a file, a folder, or - for standard input.",
         readable=False,
     ),
@@ -41,7 +42,7 @@ def explain(
     target: Annotated[
         str | None,
         typer.Argument(
-            metavar="[POD | KIND/NAME]", help="A pod, job, workload, deployment or statefulset."
+            metavar="POD | KIND/NAME", help="A pod, job, workload, deployment or statefulset."
         ),
     ] = None,
     files: Files = None,
@@ -50,7 +51,7 @@ def explain(
     kubeconfig: Kubeconfig = None,
     namespace: Namespace = DEFAULT_NAMESPACE,
 ) -> None:
-    """Say why a pod or a Job is where it is, or where a file's would go. Changes nothing."""
+    """Say why a pod or a Job is where it is. With -f, where a file's would go."""
     from moorage.apis.base import Key
     from moorage.cluster.client import connect
     from moorage.cluster.kubeconfig import current_namespace
@@ -81,7 +82,7 @@ def report(
     kubeconfig: Kubeconfig = None,
     namespace: Namespace = DEFAULT_NAMESPACE,
 ) -> None:
-    """Say what each component costs, saves and risks: in every namespace, or that of -n."""
+    """Say what each component costs, saves and risks. In every namespace, or that of -n."""
     from moorage.cluster.client import connect
     from moorage.cluster.kubeconfig import current_namespace
     from moorage_app.explain.files import read_documents

@@ -2,16 +2,15 @@
 
 import asyncio
 import re
-from typing import Annotated, get_args
+from typing import Annotated
 
 import typer
 from typer import Option
 
-from moorage.apis.base import Feature
+from moorage.apis.base import FEATURES, Feature
 from moorage.rules.validation import is_dns_label
 from moorage_app.options import DEFAULT_NAMESPACE, Kubeconfig, Namespace
 
-_FEATURES: tuple[Feature, ...] = get_args(Feature)
 _IMAGE = re.compile(r"[A-Za-z0-9][-\w./:@]*", re.ASCII)
 
 
@@ -22,10 +21,10 @@ def _listed(text: str) -> list[str]:
 def _features(text: str) -> list[Feature]:
     names = _listed(text.lower())
     for name in names or [text]:
-        if name not in _FEATURES:
-            message = f"{name!r} is not one of {', '.join(_FEATURES)}"
+        if name not in FEATURES:
+            message = f"{name!r} is not one of {', '.join(FEATURES)}"
             raise typer.BadParameter(message, param_hint="--features")
-    return [feature for feature in _FEATURES if feature in names]
+    return [feature for feature in FEATURES if feature in names]
 
 
 def _namespaces(text: str | None) -> str | None:
@@ -44,7 +43,7 @@ def _image(reference: str | None) -> str | None:
 def register(app: typer.Typer) -> None:
     @app.command()
     def install(
-        features: Annotated[str, Option(help="Which to install.")] = ",".join(_FEATURES),
+        features: Annotated[str, Option(help="Which to install.")] = ",".join(FEATURES),
         image: Annotated[
             str | None,
             Option(help="Moorage's image. By default the installed one.", callback=_image),

@@ -35,7 +35,10 @@ def node_agent(
     kubeconfig: Kubeconfig = None,
     namespace: Namespace = DEFAULT_NAMESPACE,
 ) -> None:
-    """Apply this node's NodeGroup settings (kubelet, cri, operatingSystem) when it is approved."""
+    """Apply this node's NodeGroup settings once approved.
+
+    They are its `kubelet`, `cri` and `operatingSystem`.
+    """
     try:
         command = shlex.split(apply_command)
     except ValueError as error:

@@ -33,7 +33,7 @@ async def _set_paused(kubeconfig: Path | None, namespace: str, *, paused: bool) 
 def register(app: typer.Typer) -> None:
     @app.command()
     def pause(kubeconfig: Kubeconfig = None, namespace: Namespace = DEFAULT_NAMESPACE) -> None:
-        """Stop spot placement, evictions and drains at once, until `moorage resume`."""
+        """Stop spot placement, evictions and drains at once. `moorage resume` ends that."""
         changed = asyncio.run(_set_paused(kubeconfig, namespace, paused=True))
         say("Moorage is paused." if changed else "Moorage was paused already.")
         say("It steers no pod to spot, evacuates no interrupted node, and drains nothing.")

@@ -43,7 +43,7 @@ def register(app: typer.Typer) -> None:
         kubeconfig: Kubeconfig = None,
         namespace: Namespace = DEFAULT_NAMESPACE,
     ) -> None:
-        """Print the configuration of a kube-scheduler that calls Moorage. Needs no cluster."""
+        """Print the configuration of Moorage's kube-scheduler. Needs no cluster."""
         import yaml
 
         config = scheduler_config(

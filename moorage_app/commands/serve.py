@@ -16,7 +16,7 @@ def register(app: typer.Typer) -> None:
 
 
 def serve(**flags: Any) -> None:
-    """Run the webhooks, the scheduler extender and, on the leader, the controllers."""
+    """Run the webhooks, the extender and the controllers. Only the leader runs the last."""
     settings = Settings(**flags)
     if bool(settings.extender_bind) != bool(settings.extender_cert_dir):
         raise MoorageError(

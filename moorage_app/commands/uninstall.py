@@ -19,7 +19,7 @@ def register(app: typer.Typer) -> None:
         kubeconfig: Kubeconfig = None,
         namespace: Namespace = DEFAULT_NAMESPACE,
     ) -> None:
-        """Take Moorage out of a cluster, whether or not its server is alive."""
+        """Take Moorage out of a cluster. Its server need not be alive."""
         from moorage.cluster.client import connect
         from moorage_app.install.uninstall import uninstall
 

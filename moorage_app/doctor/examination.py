@@ -8,7 +8,7 @@ from certs.secret import SECRET_NAME
 from moorage.apis.admission import CONFIGURATION_KEY, MUTATING, VALIDATING
 from moorage.apis.apps import DEPLOYMENT, STATEFUL_SET, Replicated
 from moorage.apis.autoscaling import AUTOSCALER, Autoscaler
-from moorage.apis.base import Json, Key, Kind, Resource
+from moorage.apis.base import FEATURES, Json, Key, Kind, Resource
 from moorage.apis.batch import JOB
 from moorage.apis.core import NAMESPACE, NODE, POD, SECRET
 from moorage.apis.extensions import CRD
@@ -19,7 +19,7 @@ from moorage.cluster.errors import ApiError
 from moorage.cluster.lease import LEASE_NAME
 from moorage.rules.doctor.autoscalers import check_autoscalers
 from moorage.rules.doctor.catalog import check_catalog
-from moorage.rules.doctor.crds import FEATURES, check_crds
+from moorage.rules.doctor.crds import check_crds
 from moorage.rules.doctor.findings import Check, Diagnosis, Finding, NotChecked, Outcome
 from moorage.rules.doctor.processes import check_version
 from moorage.rules.doctor.reach import check_policies, namespaces_reached

@@ -2,12 +2,12 @@
 
 from collections.abc import AsyncIterator, Sequence
 
-from moorage.apis.base import Json, key_of
+from moorage.apis.base import FEATURES, Json, key_of
 from moorage.apis.core import NAMESPACE
 from moorage.apis.extensions import CRD
 from moorage.cluster.client import Client
 from moorage.cluster.errors import Conflict
-from moorage_app.install.crds import FEATURES, select, until_served
+from moorage_app.install.crds import select, until_served
 from moorage_app.install.render import Values, render
 from moorage_app.manifests import kind_of
 

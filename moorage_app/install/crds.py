@@ -3,9 +3,9 @@
 import asyncio
 import time
 from collections.abc import Collection, Sequence
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
-from moorage.apis.base import Feature, Json, Key, key_of
+from moorage.apis.base import FEATURES, Feature, Json, Key, key_of
 from moorage.apis.core import NAMESPACE
 from moorage.apis.custom_kinds import CUSTOM_KINDS
 from moorage.apis.extensions import CRD, Crd
@@ -17,7 +17,6 @@ from moorage.errors import MoorageError
 from moorage_app.install import kustomize
 from moorage_app.manifests import MANIFESTS, read_objects
 
-FEATURES: tuple[Feature, ...] = get_args(Feature)
 _SERVED_WITHIN_SECONDS = 60
 _POLL_SECONDS = 0.1
 

@@ -3,16 +3,16 @@ import re
 import pytest
 from typer.main import get_command
 
-from moorage_app import reference
 from moorage_app.cli import build
+from moorage_app.generate import reference
 from tests.docs.manual import PAGES, ROOT, page_id, read, source
 
 OUR_KEY = re.compile(r"(?<![.\w])moorage\.dev/([a-z-]*[a-z])")
 
 
-@pytest.mark.parametrize("page", reference.pages(), ids=page_id)
+@pytest.mark.parametrize("page", reference.files(), ids=page_id)
 def test_the_generated_reference_is_current(page):
-    assert read(page) == reference.pages()[page], "run `python -m moorage_app.reference`"
+    assert read(page) == reference.files()[page], "run `make generate`"
 
 
 def test_the_reference_lists_exactly_the_keys_in_use():

@@ -5,11 +5,12 @@ import tomllib
 import pytest
 import yaml
 
+from moorage.apis.base import FEATURES
 from moorage.apis.core import Node, PodSpec
 from moorage.rules.matching import selects_node
 from moorage.rules.spot.signals import CAPACITY_LABEL, PROVIDER_SPOT_LABELS, is_spot
 from moorage_app.install.apply import name_of
-from moorage_app.install.crds import FEATURES, select
+from moorage_app.install.crds import select
 from moorage_app.install.kustomize import build, find
 from moorage_app.install.render import Values, containers, render
 from moorage_app.manifests import MANIFESTS

@@ -1,4 +1,4 @@
-# Generated from moorage/apis by `python -m moorage_app.crd_generator`. Do not edit.
+# Generated from moorage/apis by `make generate`. Do not edit.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

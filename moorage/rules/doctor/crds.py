@@ -1,16 +1,13 @@
 """Whether each installed feature has its CRDs, and whose they are."""
 
 from collections.abc import Collection, Iterator, Mapping
-from typing import get_args
 
-from moorage.apis.base import CustomKind, Feature, Key, Resource
+from moorage.apis.base import FEATURES, CustomKind, Feature, Key, Resource
 from moorage.apis.custom_kinds import CUSTOM_KINDS
 from moorage.apis.extensions import Crd
 from moorage.apis.flavor import KUEUE_FLAVORS, RESOURCE_FLAVOR
 from moorage.apis.labels import MANAGED_BY, MANAGER
 from moorage.rules.doctor.findings import Finding, Outcome
-
-FEATURES: tuple[Feature, ...] = get_args(Feature)
 
 
 def check_crds(crds: Mapping[Key, Crd], with_roles: Collection[Feature]) -> Outcome:

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 
 import yaml
 
+from moorage.apis.base import FEATURES
 from moorage_app.install.apply import apply, name_of, shipped
-from moorage_app.install.crds import FEATURES, select
+from moorage_app.install.crds import select
 from moorage_app.install.kustomize import find
 from moorage_app.install.render import Values, containers, render
 from moorage_app.manifests import MANIFESTS

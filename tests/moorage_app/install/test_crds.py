@@ -1,8 +1,9 @@
 import pytest
 
+from moorage.apis.base import FEATURES
 from moorage.apis.custom_kinds import CUSTOM_KINDS
 from moorage.apis.extensions import Crd
-from moorage_app.install.crds import FEATURES, select
+from moorage_app.install.crds import select
 
 NAMES = {kind.plural: kind.crd_name for kind in CUSTOM_KINDS}
 

@@ -1,18 +1,18 @@
-"""Rewrites manifests/crds from the models: `python -m moorage_app.crd_generator`."""
+"""manifests/crds, from the models."""
 
 from pathlib import Path
-from typing import get_args
 
 import yaml
 
-from moorage.apis.base import Column, CustomKind, Feature, Json, Key, Resource
+from moorage.apis.base import FEATURES, Column, CustomKind, Json, Key, Resource
 from moorage.apis.custom_kinds import CUSTOM_KINDS
 from moorage.apis.extensions import CRD
 from moorage.apis.labels import MANAGED_BY, MANAGER
-from moorage_app.crd_schema import structural_schema
+from moorage_app.generate.crd_schema import structural_schema
+from moorage_app.manifests import MANIFESTS
 
-FOLDER = Path(__file__).parent.parent / "manifests" / "crds"
-_NOTICE = "# Generated from moorage/apis by `python -m moorage_app.crd_generator`. Do not edit.\n"
+FOLDER = MANIFESTS / "crds"
+_NOTICE = "# Generated from moorage/apis by `make generate`. Do not edit.\n"
 _AGE = Column("Age", "date", ".metadata.creationTimestamp")
 
 
@@ -48,9 +48,8 @@ def definition(kind: CustomKind[Resource]) -> Json:
 
 def files() -> dict[Path, str]:
     """The text of every file that belongs in the folder."""
-    features = get_args(Feature)
-    documents = {FOLDER / "kustomization.yaml": _kustomization(list(features))}
-    for feature in features:
+    documents = {FOLDER / "kustomization.yaml": _kustomization(list(FEATURES))}
+    for feature in FEATURES:
         kinds = {f"{kind.crd_name}.yaml": kind for kind in CUSTOM_KINDS if kind.feature == feature}
         documents[FOLDER / feature / "kustomization.yaml"] = _kustomization(sorted(kinds))
         documents |= {FOLDER / feature / name: definition(kind) for name, kind in kinds.items()}
@@ -58,15 +57,6 @@ def files() -> dict[Path, str]:
         path: _NOTICE + yaml.dump(document, Dumper=_WithoutAnchors, sort_keys=False, width=100)
         for path, document in documents.items()
     }
-
-
-def main() -> None:
-    wanted = files()
-    for stale in set(FOLDER.rglob("*.yaml")) - wanted.keys():
-        stale.unlink()
-    for path, text in wanted.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
 
 
 def _column(column: Column) -> Json:
@@ -80,7 +70,3 @@ def _kustomization(resources: list[str]) -> Json:
         "kind": "Kustomization",
         "resources": resources,
     }
-
-
-if __name__ == "__main__":
-    main()

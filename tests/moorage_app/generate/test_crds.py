@@ -7,8 +7,8 @@ from moorage.apis.base import Documented, IntOrString, Json, Model, Resource
 from moorage.apis.flavor import RESOURCE_FLAVOR
 from moorage.apis.quantity import Quantity
 from moorage.apis.spot import SPOT_WORKLOAD
-from moorage_app import crd_generator
-from moorage_app.crd_schema import structural_schema
+from moorage_app.generate import crds
+from moorage_app.generate.crd_schema import structural_schema
 
 KEEP = {"x-kubernetes-preserve-unknown-fields": True}
 STRING = {"type": "string"}
@@ -33,8 +33,8 @@ def schema_of(**fields):
 
 
 def test_the_manifests_are_not_stale():
-    on_disk = {path: path.read_text() for path in crd_generator.FOLDER.rglob("*.yaml")}
-    assert on_disk == crd_generator.files(), "run: python -m moorage_app.crd_generator"
+    on_disk = {path: path.read_text() for path in crds.FOLDER.rglob("*.yaml")}
+    assert on_disk == crds.files(), "run `make generate`"
 
 
 @pytest.mark.parametrize(
@@ -91,8 +91,8 @@ def test_a_status_has_no_defaults_and_metadata_is_left_to_the_api_server():
 
 
 def test_only_a_kind_with_a_status_has_that_subresource():
-    (spot,) = crd_generator.definition(SPOT_WORKLOAD)["spec"]["versions"]
-    (flavor,) = crd_generator.definition(RESOURCE_FLAVOR)["spec"]["versions"]
+    (spot,) = crds.definition(SPOT_WORKLOAD)["spec"]["versions"]
+    (flavor,) = crds.definition(RESOURCE_FLAVOR)["spec"]["versions"]
     assert spot["subresources"] == {"status": {}}
     assert "subresources" not in flavor
     assert spot["additionalPrinterColumns"][-1]["name"] == "Age"

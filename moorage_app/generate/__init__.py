@@ -1,0 +1,1 @@
+"""The files of the repository that follow from the code. `make generate` rewrites them."""
