@@ -1,18 +1,17 @@
 """Terminal output in which users' text stays text: no markup, no control characters."""
 
 import json
-from collections.abc import Iterable, Sequence
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 
 from pydantic import BaseModel
-from rich import box
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
-# Wide enough that a table sent to a pipe or a file keeps each row on one line.
-_PIPE_WIDTH = 10_000
-# Rich takes about a millisecond to lay out a row, so a longer table is only padded.
-_MOST_FOLDED_ROWS = 300
+_GAP = " " * 3
+
+Row = Sequence[str]
 
 
 def printable(text: str) -> str:
@@ -23,23 +22,57 @@ def say(text: str = "", *, style: str = "", stderr: bool = False) -> None:
     Console(stderr=stderr).print(Text(printable(text), style=style), soft_wrap=True)
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    texts = [[printable(str(cell)) for cell in row] for row in rows]
-    if len(texts) > _MOST_FOLDED_ROWS:
-        _print_padded([headers, *texts])
+def print_table(headers: Row, rows: Iterable[Sequence[object]]) -> None:
+    console = Console()
+    texts = [[printable(str(cell)).replace("\n", " ") for cell in row] for row in rows]
+    # In a pipe or a file each row stays on one line.
+    print(*table_lines(headers, texts, console.width if console.is_terminal else None), sep="\n")
+
+
+def table_lines(headers: Row, rows: Sequence[Row], room: int | None) -> Iterator[str]:
+    """Rich's tables break names and figures to fit, and take a millisecond a row."""
+    widths = _widths(list(zip(headers, *rows, strict=True)), room)
+    if widths is None:
+        yield from _as_records(headers, rows)
         return
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for header in headers:
-        table.add_column(Text(header), overflow="fold")
-    for row in texts:
-        table.add_row(*map(Text, row))
-    Console(width=None if Console().is_terminal else _PIPE_WIDTH).print(table)
+    yield from _wrapped(headers, widths)
+    yield "─" * (sum(widths) + len(_GAP) * (len(widths) - 1))
+    for row in rows:
+        yield from _wrapped(row, widths)
 
 
-def _print_padded(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    header, *lines = ("   ".join(map(str.ljust, row, widths)) for row in rows)
-    print(header, "─" * len(header), *lines, sep="\n")
+def _widths(columns: Sequence[Row], room: int | None) -> list[int] | None:
+    """The widest columns give way first. None if a word would have to be broken."""
+    widths = [max(map(len, column)) for column in columns]
+    if room is None:
+        return widths
+    least = [max(map(len, " ".join(column).split()), default=0) for column in columns]
+    room -= len(_GAP) * (len(columns) - 1)
+    if sum(least) > room:
+        return None
+    while sum(widths) > room:
+        slack = (at for at, width in enumerate(widths) if width > least[at])
+        widths[max(slack, key=widths.__getitem__)] -= 1
+    return widths
+
+
+def _wrapped(row: Row, widths: Sequence[int]) -> Iterator[str]:
+    cells = (
+        [cell] if len(cell) <= width else textwrap.wrap(cell, width, break_on_hyphens=False)
+        for cell, width in zip(row, widths, strict=True)
+    )
+    for line in zip_longest(*cells, fillvalue=""):
+        yield _GAP.join(map(str.ljust, line, widths)).rstrip()
+
+
+def _as_records(headers: Row, rows: Sequence[Row]) -> Iterator[str]:
+    width = max(map(len, headers))
+    for number, row in enumerate(rows):
+        if number:
+            yield ""
+        for header, cell in zip(headers, row, strict=True):
+            if cell:
+                yield f"{header:{width}}{_GAP}{cell}"
 
 
 def print_json(answer: BaseModel) -> None:
