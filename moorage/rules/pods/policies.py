@@ -15,7 +15,7 @@ from moorage.rules.spot.fleet import Fleet
 
 @dataclass(kw_only=True)
 class Policies:
-    """The server fills this with live views of its cache, and `explain` with plain dicts."""
+    """Its mappings are live views of the server's cache, or of a command's snapshot."""
 
     exempt_namespaces: frozenset[str] = frozenset({"kube-system"})
     flavors: Mapping[Key, AnyFlavor] = field(default_factory=dict)

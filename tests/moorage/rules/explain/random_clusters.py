@@ -2,9 +2,15 @@
 
 import random
 
+from moorage.apis.base import Resource
+from moorage.apis.kueue import Workload
+from moorage.apis.node_keys import INFRA_NAMESPACE, INFRA_ROLE
+from moorage.rules.nodes.reservations import Reservations, is_infra_node
 from tests.builders import container, deployment, node, spot_workload
 from tests.moorage.rules.explain.worlds import world
 from tests.moorage.rules.pods.mutating import flavor, group, topology
+from tests.node_builders import infra_scheduler
+from tests.queue_builders import admission, workload
 
 COMPONENTS = ("web", "db", "cache")
 _TAINTS = (
@@ -25,7 +31,7 @@ def random_world(seed):
     nodes = [_node(dice, f"node-{number}") for number in range(dice.randint(2, 14))]
     components = {name: _component(dice, name) for name in COMPONENTS}
     spec = sometimes(dice, 0.15, share=[False], mode=["Observe", "NewPods"])
-    return world(
+    built = world(
         nodes,
         spot_workload(spec=spec, **components),
         flavor("big", pool="large"),
@@ -35,11 +41,16 @@ def random_world(seed):
         autoscaled=dice.random() < 0.15,
         paused=dice.random() < 0.05,
     )
+    built.policies.workloads = {each.key: each for each in _workloads(dice)}
+    if dice.random() < 0.25:
+        built.policies.reservations = _reservations(dice, nodes)
+    return built
 
 
 def random_pod(dice):
     """Arguments for `raw_pod`."""
     asks = {"moorage.dev/flavor": ["big", "big", "missing"], "moorage.dev/topology": ["sizes"]}
+    asks["moorage.dev/workload"] = ["admitted", "admitted", "admitted", "waiting", "missing"]
     sizes = sometimes(dice, 0.7, cpu=["250m", 1, 3], memory=["1Gi", "6Gi"])
     return {
         "of": dice.choice([*COMPONENTS, "web", "uncovered"]),
@@ -48,6 +59,22 @@ def random_pod(dice):
         **sometimes(dice, 0.4, tolerations=[[{"operator": "Exists"}]]),
         **sometimes(dice, 0.08, nodeSelector=[{"pool": "small"}]),
     }
+
+
+def _workloads(dice):
+    size = {"cpu": dice.choice([1, 4, 4]), "memory": "8Gi"}
+    admitted = workload("admitted", "shop", spec={"admission": admission(cpu="big")}, **size)
+    return map(Workload.model_validate, (admitted, workload("waiting", "shop", **size)))
+
+
+def _reservations(dice, nodes):
+    labels = sometimes(dice, 0.4, **{INFRA_NAMESPACE: ["true"]})
+    namespace = Resource(metadata={"name": "shop", "labels": labels})
+    return Reservations(
+        schedulers=[infra_scheduler(method=dice.choice(["taints", "defaultnodeselector"]))],
+        infra_nodes=lambda: filter(is_infra_node, nodes),
+        namespaces={namespace.key: namespace},
+    )
 
 
 def _node(dice, name):
@@ -59,7 +86,10 @@ def _node(dice, name):
         zone=dice.choice("ab"),
         frequency=dice.choice([0, 0, 1, 2, 4, None]),
         price=dice.choice([0.05, 0.1, 0.4, None]),
-        labels={"pool": dice.choice(["small", "large"])},
+        labels={
+            "pool": dice.choice(["small", "large"]),
+            **sometimes(dice, 0.2, **{INFRA_ROLE: [""]}),
+        },
         **sometimes(dice, 0.6, network=[2, 10, 25], storage=["nvme", "hdd"]),
         **sometimes(dice, 0.12, behavior=["stop"], cordoned=[True], taints=[[t] for t in _TAINTS]),
     )

@@ -110,6 +110,7 @@ async def test_explain_agrees_with_the_handlers(server):
                 # Once it runs, it does not count against itself.
                 assert explain_pod(world, bound).verdict == verdict
     rules = ("frequency", "network", "behavior", "storageType", "fallback", "affinity")
-    reached = (*rules, "interrupted", "leaving", "spot", "flavor", "topology", "refusal")
+    mutations = ("spot", "flavor", "topology", "workload", "infra", "refusal")
+    reached = (*rules, "interrupted", "leaving", *mutations)
     assert min(seen[each] for each in reached) >= 5, seen
     assert all(any(word in each for each in seen) for word in ("short of", "half of")), seen
