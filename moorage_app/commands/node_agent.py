@@ -16,6 +16,8 @@ from moorage_app.settings import LogFormat, LogLevel, period
 if TYPE_CHECKING:
     from moorage_app.node_agent.apply import Applier
 
+_SHELL_OPERATORS = frozenset(("&&", "||", "|", "&", "<", ">", ">>", "2>&1"))
+
 
 def register(app: typer.Typer) -> None:
     app.command("node-agent")(node_agent)
@@ -39,12 +41,7 @@ def node_agent(
 
     They are its `kubelet`, `cri` and `operatingSystem`.
     """
-    try:
-        command = shlex.split(apply_command)
-    except ValueError as error:
-        raise MoorageError(f"cannot split --apply-command into words: {error}") from error
-    if not command:
-        raise MoorageError("--apply-command is empty")
+    command = _words(apply_command)
     name = node_name or socket.gethostname().lower()
     if not is_dns_subdomain(name):
         raise MoorageError(f"{name!r} is not a node's name")
@@ -58,6 +55,22 @@ def node_agent(
     start_logging(LogLevel.INFO, LogFormat.JSON)
     applier = Applier(files=NodeFiles(root), command=command, timeout=apply_timeout)
     asyncio.run(_run(kubeconfig, name, applier))
+
+
+def _words(apply_command: str) -> list[str]:
+    try:
+        words = shlex.split(apply_command)
+    except ValueError as error:
+        raise MoorageError(f"cannot split --apply-command into words: {error}") from error
+    if not words:
+        raise MoorageError("--apply-command is empty")
+    # Else `a && b` would run only `a`, and the node would count as updated.
+    if operator := next(filter(_SHELL_OPERATORS.__contains__, words), ""):
+        raise MoorageError(
+            f"--apply-command runs without a shell, so {operator!r} would be a plain argument;"
+            " use a script, or sh -c '...'"
+        )
+    return words
 
 
 async def _run(kubeconfig: Path | None, name: str, applier: "Applier") -> None:
