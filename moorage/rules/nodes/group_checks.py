@@ -132,7 +132,8 @@ def warnings_for(group: NodeGroup) -> Iterator[str]:
     spec, template = group.spec, group.spec.node_template
     for path in _unknown_fields("spec", spec):
         yield f"{path} is kept, but does nothing in Moorage"
-    if spec.cloud_instances is not None and group.cloud is None:
+    # A Go client writes the empty block into every group.
+    if spec.cloud_instances not in (None, CloudInstances()) and group.cloud is None:
         yield f"spec.cloudInstances does nothing in a {spec.node_type} group"
     if keys.ROLE_PREFIX + group.name in templates.CONTROL_PLANE_ROLES:
         yield f"members do not get the role {group.name}, which Moorage never adds"

@@ -4,9 +4,10 @@ import json
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from moorage.apis import node_keys as keys
+from moorage.apis.base import Json
 from moorage.apis.core import Node
 from moorage.apis.deckhouse import NodeGroup, NodeTemplate
 from moorage.rules.nodes.edit import NodeEdit, by_id, taint_id
@@ -16,6 +17,7 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 CONTROL_PLANE_ROLES = (f"{keys.ROLE_PREFIX}master", f"{keys.ROLE_PREFIX}control-plane")
+_RECORD = TypeAdapter(Json)
 _OWN_ANNOTATIONS = (
     keys.LAST_APPLIED,
     keys.BEFORE_INFRA,
@@ -107,7 +109,9 @@ def _converge(
 
 def _last_applied(node: Node) -> NodeTemplate:
     try:
-        recorded = NodeTemplate.model_validate_json(node.annotations.get(keys.LAST_APPLIED, "{}"))
+        parts = _RECORD.validate_json(node.annotations.get(keys.LAST_APPLIED, "{}"))
+        # Go writes an empty map or list as null.
+        recorded = NodeTemplate.model_validate({name: part for name, part in parts.items() if part})
     except ValidationError:
         return NodeTemplate()
     # Deckhouse, or the node itself, may have written keys there that we would never add.

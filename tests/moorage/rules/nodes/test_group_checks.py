@@ -105,7 +105,7 @@ def test_the_type_cannot_change():
             ),
             "spec.disruptions.automatic.windows[0].tz is kept",
         ),
-        (group(cloudInstances={}), f"{CLOUD} does nothing in a Static group"),
+        (group(cloudInstances={"standby": 1}), f"{CLOUD} does nothing in a Static group"),
         (group("master"), "members do not get the role master"),
         (
             templated(labels={"node-role.kubernetes.io/control-plane": ""}),
@@ -122,3 +122,9 @@ def test_what_does_nothing_is_accepted_with_a_warning(idle, start):
     (warning,) = warnings_for(idle)
     assert warning.startswith(start)
     assert list(check_group(idle)) == []
+
+
+def test_the_empty_blocks_that_a_go_client_writes_draw_no_warning():
+    cloud = {"standbyHolder": {"notHeldResources": {"cpu": 0, "memory": 0}}, "classReference": {}}
+    written = group(cloudInstances=cloud, cri={}, disruptions={"approvalMode": "", "automatic": {}})
+    assert list(check_group(written)) == list(warnings_for(written)) == []

@@ -106,3 +106,9 @@ def test_templates_and_reservations_settle_and_leave_nothing_behind(history):
         assert reserve(node, schedulers).patch() == {}
         assert apply_template(group(nodeTemplate=template), node).patch() == {}
     assert node == start
+
+
+def test_a_record_with_nulls_as_go_writes_them_is_honoured():
+    record = json.dumps({"labels": None, "annotations": {"old": "1"}, "taints": None})
+    node = member(annotations={"old": "1", keys.LAST_APPLIED: record})
+    assert "old" not in applied(node).annotations
