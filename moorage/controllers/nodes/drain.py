@@ -4,7 +4,7 @@ from moorage.apis.core import NODE, POD, Node, Pod
 from moorage.cluster.errors import ApiError
 from moorage.controllers.context import Context
 from moorage.controllers.eviction import evict
-from moorage.rules.nodes.drain import must_leave
+from moorage.rules.nodes.drain import is_stuck, must_leave
 from moorage.rules.nodes.edit import marked_at
 from moorage.rules.pod_summary import summarize
 
@@ -18,6 +18,9 @@ async def drain(context: Context, node: Node, began: str) -> bool:
     since = marked_at(node, began)
     pods = [pod for pod in map(Pod.model_validate, listed) if must_leave(pod, node, since)]
     for pod in pods:
+        if is_stuck(pod, context.now()):
+            message = f"{pod.key} is past its grace period, and the kubelet has not stopped it"
+            context.events.emit(NODE, node.key, node.uid, "DrainStuck", message, warning=True)
         if pod.terminating or context.cache.paused:
             continue
         try:

@@ -13,6 +13,8 @@ from moorage.rules.nodes.members import Members
 _PURPOSE = "chaos"
 # Long enough for slow pods to stop; past it a budget is saying no, and the node is wanted back.
 _PATIENCE = timedelta(minutes=15)
+# So that a period such as 1ms does not keep the leader busy with drawing lots.
+_SHORTEST_WAIT = timedelta(seconds=1)
 
 
 def is_on(group: NodeGroup) -> bool:
@@ -26,7 +28,7 @@ def period_of(group: NodeGroup) -> float | None:
 
 def next_strike(period: float, now: datetime, random: Random) -> datetime:
     """The wait has no memory, so drawing it anew after a restart keeps the average."""
-    return now + timedelta(seconds=random.expovariate(1 / period))
+    return now + max(timedelta(seconds=random.expovariate(1 / period)), _SHORTEST_WAIT)
 
 
 def obstacle(members: Members, *, paused: bool) -> str | None:
@@ -38,6 +40,11 @@ def obstacle(members: Members, *, paused: bool) -> str | None:
         return "it is the group's only node"
     if not members.all_ready or any(machine.terminating for machine in members.machines):
         return "not all of the group's nodes are Ready"
+    if (
+        sum(not n.spec.unschedulable or keys.CHAOS_VICTIM in n.annotations for n in members.nodes)
+        < 2
+    ):
+        return "the group's other nodes are cordoned"
     return "the group is being updated" if members.updating else None
 
 

@@ -1,6 +1,6 @@
 """Which pods must leave a node before it counts as drained."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from moorage.apis.core import Node, Pod
 from moorage.apis.labels import MIRROR_POD
@@ -9,6 +9,8 @@ from moorage.rules.matching import untolerated
 from moorage.rules.pod_summary import PodSummary, summarize
 
 _CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
+# A kubelet needs a moment past the grace period to report that a pod has stopped.
+_SLACK = timedelta(minutes=1)
 
 
 def belongs_to_node(pod: PodSummary) -> bool:
@@ -28,3 +30,9 @@ def must_leave(pod: Pod, node: Node, drain_began: datetime | None) -> bool:
     # A replacement that tolerates the cordon would come straight back after every eviction.
     came_back = drain_began is not None and summary.created >= drain_began
     return not came_back or bool(untolerated([_CORDON], pod.spec.tolerations))
+
+
+def is_stuck(pod: Pod, now: datetime) -> bool:
+    """Whether a deleted pod's grace period is long over."""
+    due = pod.metadata.deletion_timestamp
+    return due is not None and now >= due + _SLACK

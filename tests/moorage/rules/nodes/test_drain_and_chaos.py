@@ -9,7 +9,7 @@ from moorage.apis.core import Pod
 from moorage.apis.labels import MIRROR_POD
 from moorage.apis.machines import Machine, MachinePool
 from moorage.rules.nodes import chaos
-from moorage.rules.nodes.drain import must_leave
+from moorage.rules.nodes.drain import is_stuck, must_leave
 from moorage.rules.nodes.members import Members
 from tests.builders import NOW, pod, raw_pod
 from tests.node_builders import edited, group, member
@@ -42,6 +42,13 @@ def test_which_pods_a_drain_waits_for(candidate, node_ready, expected):
     assert must_leave(candidate, member(ready=node_ready), NOW) is expected
 
 
+@pytest.mark.parametrize(
+    ("metadata", "minutes", "stuck"), [({}, 5, False), (GOING, 0, False), (GOING, 5, True)]
+)
+def test_a_pod_is_stuck_well_past_its_grace_period(metadata, minutes, stuck):
+    assert is_stuck(pod(metadata=metadata), NOW + timedelta(minutes=minutes)) is stuck
+
+
 def machine(node, **metadata):
     return Machine.model_validate({"metadata": metadata, "status": {"nodeRef": {"name": node}}})
 
@@ -65,7 +72,8 @@ A, B = member("a"), member("b")
     [
         (members(A, B), {"a", "b"}),
         (members(A, B, machines=[machine("b")]), {"b"}),
-        (members(A, member("b", cordoned=True)), {"a"}),
+        (members(A, B, member("c", cordoned=True)), {"a", "b"}),
+        (members(A, member("b", cordoned=True)), set()),
         (members(A, B, machines=[]), set()),
         (members(A), set()),
         (members(A, B, member("c", ready=False)), set()),
@@ -89,6 +97,10 @@ def test_strikes_come_once_a_period_on_average(period, hours):
     assert mean(wait / timedelta(hours=1) for wait in waits) == pytest.approx(hours, rel=0.05)
 
 
+def test_a_tiny_period_still_leaves_a_pause_between_turns():
+    assert chaos.next_strike(0.001, NOW, Random(1)) - NOW == timedelta(seconds=1)
+
+
 VICTIM = edited(chaos.condemn(A, NOW))
 
 
@@ -97,6 +109,7 @@ VICTIM = edited(chaos.condemn(A, NOW))
     [
         (members(VICTIM, B), 1, None),
         (members(VICTIM, member("b", ready=False)), 1, "not all of the group's nodes are Ready"),
+        (members(VICTIM, member("b", cordoned=True)), 1, "the group's other nodes are cordoned"),
         (members(VICTIM, B, settings={}), 1, "chaos is disabled"),
         (members(VICTIM, B), 16, "its pods could not be evicted in time"),
         (members(VICTIM, B, machines=[machine("a", **GOING)]), 16, None),
