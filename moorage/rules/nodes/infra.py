@@ -20,6 +20,7 @@ from moorage.apis.selectors import Taint
 from moorage.rules.conditions import with_condition
 from moorage.rules.nodes.edit import NodeEdit, by_id, taint_id
 from moorage.rules.validation import Errors, FieldError, describe, is_dns_subdomain
+from moorage.rules.wording import count
 
 IN_EFFECT = "InEffect"
 
@@ -162,7 +163,7 @@ def _outcome(
     if unknown:
         return "UnknownNodes", f"no node is named {', '.join(unknown)}"
     if names:
-        return IN_EFFECT, f"{len(names)} infra node{'s' * (len(names) > 1)}"
+        return IN_EFFECT, count(len(names), "infra node")
     if not scheduler.spec.managed:
         return "NoNodes", "no infra node: list some in spec.nodes, or set spec.managed"
     if has_machine_sets:

@@ -1,7 +1,5 @@
 """The pause pods that keep nodes empty and warm, until a real pod preempts one."""
 
-import hashlib
-import json
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 
@@ -13,6 +11,7 @@ from moorage.apis.deckhouse import NODE_GROUP, CloudInstances, NodeGroup
 from moorage.apis.labels import HOSTNAME, MANAGED_BY, MANAGER
 from moorage.apis.quantity import ZERO, format_quantity, parse_quantity
 from moorage.apis.selectors import REQUIRED
+from moorage.rules.digest import digest
 from moorage.rules.nodes.counts import count_of
 from moorage.rules.nodes.drain import belongs_to_node
 from moorage.rules.nodes.template import template_of
@@ -97,11 +96,10 @@ def holder_deployment(
         "template": {"metadata": {"labels": labels}, "spec": pod},
     }
     owner = {"apiVersion": NODE_GROUP.api_version, "kind": NODE_GROUP.name, "name": group.name}
-    digest = hashlib.sha256(json.dumps([group.uid, spec]).encode()).hexdigest()[:16]
     body = DEPLOYMENT.stub(holder_key(namespace, group.name))
     body["metadata"] |= {
         "labels": labels,
-        "annotations": {_DIGEST: digest},
+        "annotations": {_DIGEST: digest(group.uid, spec)},
         "ownerReferences": [owner | {"uid": group.uid}],
     }
     return body | {"spec": spec}
