@@ -14,6 +14,7 @@ from moorage.apis.deckhouse_status import (
 from moorage.apis.machines import Machine
 from moorage.rules.nodes.members import Members
 from moorage.rules.nodes.updates import progress
+from moorage.rules.wording import some_of
 
 # Conditions are False all through an ordinary start; these reasons say that it has gone wrong.
 _FAULT = re.compile("Fail|Error|DoesNotExist")
@@ -29,11 +30,7 @@ def group_status(
     now: datetime,
     paused: bool,
 ) -> NodeGroupStatus:
-    stopped = [
-        f"the update is stopped, as it failed on {node}: {cause}"
-        for node, cause in members.failed_applies.items()
-    ]
-    error = "; ".join([*problems, *stopped])
+    error = "; ".join(filter(None, [*problems, _stoppage(members.failed_applies)]))
     cloud = members.group.cloud
     failures = (
         list(filter(None, map(_failure, members.machines)))[:_FAILURES_LISTED] if cloud else []
@@ -66,6 +63,14 @@ def group_status(
 def unreadable_status(cause: str) -> NodeGroupStatus:
     summary = ConditionSummary(ready="False", status_message=cause)
     return NodeGroupStatus(error=cause, condition_summary=summary)
+
+
+def _stoppage(failures: dict[str, str]) -> str:
+    if not failures:
+        return ""
+    first, *others = failures
+    also = f" (it also failed on {some_of(others)})" if others else ""
+    return f"the update is stopped, as it failed on {first}: {failures[first]}{also}"
 
 
 def _failure(machine: Machine) -> MachineFailure | None:

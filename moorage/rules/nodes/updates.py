@@ -9,6 +9,7 @@ from moorage.rules.nodes.counts import count_of
 from moorage.rules.nodes.edit import NodeEdit
 from moorage.rules.nodes.members import Members
 from moorage.rules.nodes.windows import is_open
+from moorage.rules.wording import count, some_of
 
 _PURPOSE = "update"
 _DRAIN_MARKS = (keys.DRAINING, keys.DRAINED)
@@ -34,14 +35,18 @@ class Step(Enum):
 
 
 def next_steps(members: Members, *, now: datetime, paused: bool) -> list[tuple[Node, Step]]:
-    """DRAIN is taken only once the node's pods are gone."""
+    """DRAIN is taken only once the node's pods are gone.
+
+    It comes last, as evicting is slow, and an approval must not outlive the window it saw.
+    """
     held = paused or bool(members.failed_applies)
     disruptions = members.group.spec.disruptions
     automatic = disruptions.approval_mode != "Manual"
     may_disrupt = automatic and not held and is_open(disruptions.automatic.windows, now)
     steps = [(node, _step(members, node, may_disrupt)) for node in members.nodes]
     approvals = [] if held else [(node, Step.APPROVE) for node in _next_in_line(members)]
-    return [(node, step) for node, step in steps if step is not None] + approvals
+    due = [(node, step) for node, step in steps if step is not None] + approvals
+    return sorted(due, key=lambda each: each[1] is Step.DRAIN)
 
 
 def _next_in_line(members: Members) -> list[Node]:
@@ -99,31 +104,35 @@ def take(step: Step, node: Node, now: datetime) -> NodeEdit:
 def progress(members: Members, *, now: datetime, paused: bool) -> str:
     """What the update is doing or waiting for, or nothing if there is none."""
     if members.updating:
-        return "; ".join(
-            f"{node.name} {_activity(members, node, now, paused)}" for node in members.updating
-        )
+        doing: dict[str, list[str]] = {}
+        for node in members.updating:
+            doing.setdefault(_activity(members, node, now, paused), []).append(node.name)
+        return "; ".join(f"{some_of(names)}: {activity}" for activity, names in doing.items())
     if not any(keys.WAITING_FOR_APPROVAL in node.annotations for node in members.nodes):
         return ""
-    cause = (
-        "moorage resume"
-        if paused
-        else "approval"
-        if members.all_ready
-        else "every node to be Ready"
-    )
-    return f"the update waits for {cause}"
+    return f"the update waits for {'moorage resume' if paused else _awaited(members)}"
+
+
+def _awaited(members: Members) -> str:
+    if unready := [node.name for node in members.nodes if not node.ready]:
+        return f"{some_of(unready)} to be Ready"
+    if (missing := members.desired - len(members.nodes)) > 0:
+        return f"{count(missing, 'more node')} to join"
+    if members.victims:
+        return f"chaos to finish with {members.victims[0].name}"
+    return "approval"
 
 
 def _activity(members: Members, node: Node, now: datetime, paused: bool) -> str:
     marks, disruptions = node.annotations, members.group.spec.disruptions
     if members.up_to_date(node):
-        return "is updated" if node.ready else "is updated, and not yet Ready"
+        return "updated" if node.ready else "updated, and not yet Ready"
     if keys.DISRUPTION_REQUIRED not in marks or keys.DISRUPTION_APPROVED in marks:
-        return "waits for its agent"
+        return "waiting for the agent"
     if disruptions.approval_mode == "Manual":
-        return f"waits for a person to annotate it with {keys.DISRUPTION_APPROVED}"
+        return f"waiting for a person to set {keys.DISRUPTION_APPROVED}"
     if paused:
-        return "waits for moorage resume"
+        return "waiting for moorage resume"
     if not is_open(disruptions.automatic.windows, now):
-        return "waits for a maintenance window"
-    return "is being drained" if disruptions.automatic.drain_before_approval else "is approved"
+        return "waiting for a maintenance window"
+    return "being drained" if disruptions.automatic.drain_before_approval else "approved"

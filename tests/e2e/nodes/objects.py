@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from moorage.apis import node_keys as keys
-from moorage.apis.labels import MANAGED_BY, MANAGER
+from moorage.apis.labels import HOSTNAME, MANAGED_BY, MANAGER
 from moorage.apis.machines import MACHINE
 from tests.e2e.harness import condition, deployment, name_of, node, wait_for
 
@@ -111,8 +111,16 @@ def cordoned(nodes):
 
 
 def add_service(kube, namespace, replicas, **budget):
-    kube.create(deployment("web", namespace, replicas=replicas))
-    spec = {"selector": {"matchLabels": {"app": "web"}}, **budget}
+    """Spread evenly, so that each node's drain meets the budget."""
+    selector = {"matchLabels": {"app": "web"}}
+    spread = {
+        "maxSkew": 1,
+        "topologyKey": HOSTNAME,
+        "whenUnsatisfiable": "DoNotSchedule",
+        "labelSelector": selector,
+    }
+    kube.create(deployment("web", namespace, replicas=replicas, topologySpreadConstraints=[spread]))
+    spec = {"selector": selector, **budget}
     body = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "spec": spec}
     kube.create(body | {"metadata": {"name": "web"}}, namespace)
     return kube.wait_ready(namespace, replicas)

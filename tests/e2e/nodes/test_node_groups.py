@@ -180,13 +180,25 @@ def test_machines_bring_their_nodes_and_failures_and_then_nothing_is_written(
     labels = kube.get(MACHINE_DEPLOYMENT, "prod-auto-y")["spec"]["template"]["metadata"]["labels"]
     objects.add_machine(kube, "good", "new", labels=labels)
     failed = {"phase": "Failed", "deprecated": {"v1beta1": {"failureMessage": "no capacity"}}}
+    failed["lastUpdated"] = "2027-01-04T12:00:00Z"
     objects.add_machine(kube, "bad", labels=labels, status=failed)
 
     wait_status(kube, "auto", nodes=1, instances=2, standby=1)
     assert labels_of(kube, "new").items() >= {(keys.GROUP, "auto"), ("tier", "auto")}
     status = objects.wait_message(kube, "auto", "Machine bad: no capacity")
     assert status["conditionSummary"]["ready"] == "False"
-    assert [each["providerID"] for each in status["lastMachineFailures"]] == ["aws:///bad"]
+    (failure,) = status["lastMachineFailures"]
+    assert failure == {
+        "name": "bad",
+        "providerID": "aws:///bad",
+        "ownerRef": "",
+        "lastOperation": {
+            "description": "no capacity",
+            "lastUpdateTime": "2027-01-04T12:00:00Z",
+            "state": "Failed",
+            "type": "Create",
+        },
+    }
 
     def writes_in_a_turn():
         writes, turns = counts()

@@ -8,7 +8,12 @@ import pytest
 from moorage.apis import node_keys as keys
 from moorage.apis.deckhouse import NODE_GROUP
 from moorage.apis.machines import MACHINE
-from moorage.rules.nodes.settings import KUBELET_DROP_IN
+from moorage.rules.nodes.settings import (
+    CONTAINERD_DROP_IN,
+    DOCKER_SETTINGS,
+    ENVIRONMENT,
+    KUBELET_DROP_IN,
+)
 from moorage_app.manifests import MANIFESTS
 from moorage_app.sandbox.installation import install_account
 from tests.e2e.harness import deployment, is_ready, name_of, node_of, wait_for
@@ -101,6 +106,7 @@ def test_a_change_rolls_within_its_limit_window_and_budget(
     kube, namespace, controllers, roots, change
 ):
     before = add_service(kube, namespace, 5, minAvailable=5)
+    assert sorted(map(node_of, before)) == NODES
     controllers.set_clock("2027-01-04T22:59")
     with kube.watch("Node") as nodes, kube.watch("Pod", namespace) as pods:
         change(
@@ -109,7 +115,7 @@ def test_a_change_rolls_within_its_limit_window_and_budget(
             disruptions={"automatic": {"windows": [MONDAY_NIGHT]}},
         )
         wait_for(lambda: len(marked(workers(kube), keys.DISRUPTION_REQUIRED)) == 2)
-        wait_message(kube, "workers", "waits for a maintenance window")
+        wait_message(kube, "workers", "waiting for a maintenance window")
         controllers.let_act("node-update")
         assert not any(map(cordoned, nodes.states()))
 
@@ -149,22 +155,33 @@ def test_a_failed_apply_restores_the_files_and_stops_the_roll(kube, controllers,
     assert having(roots, 110) == NODES
     assert (roots[failed] / "runs").read_text() == "apply\nrollback\n"
 
-    change(kubelet={"maxPods": 14})
+    change(
+        kubelet={"maxPods": 14, "rootDir": "/data/kubelet"},
+        cri={"type": "Containerd", "containerd": {"maxConcurrentDownloads": 7}},
+        operatingSystem={"manageKernel": False},
+    )
     wait_settled(kube, roots, 14)
     assert not cordoned(workers(kube))
+    for root in roots.values():
+        variables = set((root / ENVIRONMENT).read_text().splitlines())
+        assert variables >= {"KUBELET_ROOT_DIR=/data/kubelet", "MANAGE_KERNEL=false"}
+        assert "max_concurrent_downloads = 7\n" in (root / CONTAINERD_DROP_IN).read_text()
 
 
 def test_manual_waits_for_a_person_whose_cordon_stays(kube, controllers, roots, change):
     kube.patch("Node", "w4", {"spec": {"unschedulable": True}})
-    change(kubelet={"maxPods": 50}, disruptions={"approvalMode": "Manual"})
+    docker = {"type": "Docker", "docker": {"maxConcurrentDownloads": 9}}
+    change(kubelet={"maxPods": 50}, cri=docker, disruptions={"approvalMode": "Manual"})
     wait_for(lambda: marked(workers(kube), keys.DISRUPTION_REQUIRED) == NODES)
-    wait_message(kube, "workers", "w4 waits for a person")
+    wait_message(kube, "workers", "and 2 more: waiting for a person")
     controllers.let_act("node-update")
     assert having(roots, 50) == []
 
     kube.annotate("Node", "w4", {keys.DISRUPTION_APPROVED: ""})
     wait_for(lambda: marked(workers(kube), keys.APPROVED) == NODES[:4])
     assert having(roots, 50) == ["w4"]
+    assert '"max-concurrent-downloads": 9' in (roots["w4"] / DOCKER_SETTINGS).read_text()
+    assert not (roots["w4"] / CONTAINERD_DROP_IN).exists()
 
     with kube.watch("Node") as nodes:
         undrained = {"approvalMode": "Automatic", "automatic": {"drainBeforeApproval": False}}

@@ -10,6 +10,7 @@ from moorage.apis.node_keys import WAITING_FOR_APPROVAL as WAITING
 from moorage.rules.nodes import agent
 from moorage.rules.nodes.members import Members
 from moorage.rules.nodes.settings import settings_of
+from moorage.rules.nodes.status import group_status
 from moorage.rules.nodes.updates import Step, next_steps, progress, take
 from tests.builders import NOW
 from tests.node_builders import edited, group, member
@@ -91,6 +92,13 @@ def test_a_nodes_next_step(node, disruptions, expected):
     assert steps(node, disruptions=disruptions).get("n") is expected
 
 
+def test_no_approval_waits_behind_another_nodes_evictions():
+    draining = member("a", *ASKING, DRAINING, cordoned=True)
+    nodes = draining, member("b", *ASKING, DRAINED, cordoned=True), member("c", WAITING)
+    order = steps(*nodes, update={"maxConcurrent": 3}).values()
+    assert list(order) == [Step.DISRUPT, Step.APPROVE, Step.DRAIN]
+
+
 def test_a_pause_calls_a_drain_off_and_starts_none():
     nodes = member("a", *ASKING, DRAINING, cordoned=True), member("b", *ASKING)
     assert steps(*nodes, paused=True) == {"a": Step.CALL_OFF}
@@ -112,21 +120,43 @@ def test_only_our_own_cordon_is_lifted(cordoned, last):
         (
             [member("a", WAITING), member("b", ready=False)],
             {},
-            "the update waits for every node to be Ready",
+            "the update waits for b to be Ready",
         ),
-        ([member("a", APPROVED)], {}, "a waits for its agent"),
-        ([member("a", *ASKING)], CLOSED, "a waits for a maintenance window"),
-        ([member("a", *ASKING, DRAINING)], {}, "a is being drained"),
+        (
+            [member("a", WAITING), member("b", keys.CHAOS_VICTIM)],
+            {},
+            "the update waits for chaos to finish with b",
+        ),
+        ([member("a", APPROVED)], {}, "a: waiting for the agent"),
+        (
+            [*(member(name, APPROVED) for name in "abcde"), member("f", *ASKING)],
+            {},
+            "a, b, c and 2 more: waiting for the agent; f: being drained",
+        ),
+        ([member("a", *ASKING)], CLOSED, "a: waiting for a maintenance window"),
+        ([member("a", *ASKING, DRAINING)], {}, "a: being drained"),
         (
             [member("a", APPROVED, annotations=CURRENT, ready=False)],
             {},
-            "a is updated, and not yet Ready",
+            "a: updated, and not yet Ready",
         ),
     ],
 )
 def test_progress(nodes, disruptions, expected):
     members = Members(group(disruptions=disruptions), tuple(nodes))
     assert progress(members, now=NOW, paused=False) == expected
+
+
+def test_progress_counts_the_machines_that_have_no_node_yet():
+    pools = (MachinePool(spec={"replicas": 3}),)
+    members = Members(group(), (member("a", WAITING),), deployments=pools)
+    assert progress(members, now=NOW, paused=False) == "the update waits for 2 more nodes to join"
+
+
+def test_many_failed_applies_make_a_short_error():
+    members = Members(group(), tuple(member(f"n{n}", annotations=FAILED) for n in range(500)))
+    status = group_status(members, zones=0, standby=0, problems=(), now=NOW, paused=False)
+    assert status.error.endswith("on n0: it broke (it also failed on n1, n2, n3 and 496 more)")
 
 
 def test_the_agent_asks_again_when_its_files_were_changed():
