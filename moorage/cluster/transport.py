@@ -3,7 +3,8 @@
 import json
 import os
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from ipaddress import ip_address, ip_network
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -24,8 +25,11 @@ class Transport:
         from kubernetes_asyncio.client.rest import RESTClientObject
 
         # Left to aiohttp, this is looked up for every request, in a thread.
-        configuration.proxy = configuration.proxy or _proxy_in_environment(configuration)
+        configuration.proxy = configuration.proxy or proxy_for(str(configuration.host))
         configuration.trust_env = False
+        # From 3.13 Python wants extensions that older clusters' CAs lack and kubectl does not
+        # ask for. The chain, the dates and the host name are checked all the same.
+        configuration.disable_strict_ssl_verification = True
         self._configuration = configuration
         self._rest = RESTClientObject(configuration)
 
@@ -96,9 +100,15 @@ class Transport:
             raise ApiError(0, f"no answer from the API server at {host}: {cause}") from error
 
 
-def _proxy_in_environment(configuration: "Configuration") -> str | None:
-    url = urlsplit(str(configuration.host))
-    return None if proxy_bypass(url.netloc) else getproxies().get(url.scheme)
+def proxy_for(server: str) -> str | None:
+    """As kubectl chooses, which unlike Python spares loopback and the ranges in NO_PROXY."""
+    url, proxies = urlsplit(server), getproxies()
+    for exempt in ("127.0.0.0/8", "::1", *proxies.get("no", "").split(",")):
+        with suppress(ValueError):
+            if ip_address(url.hostname or "") in ip_network(exempt.strip(), strict=False):
+                return None
+    direct = url.hostname == "localhost" or proxy_bypass(url.netloc)
+    return None if direct else proxies.get(url.scheme)
 
 
 async def _failure(response: aiohttp.ClientResponse) -> ApiError:

@@ -1,11 +1,14 @@
-from contextlib import nullcontext
+from datetime import timedelta
 
 import pytest
+import yaml
+from kubernetes_asyncio.config import incluster_config
 
 from moorage.apis.base import Key
 from moorage.apis.core import CONFIG_MAP, NAMESPACE
 from moorage.apis.kueue import WORKLOAD
 from moorage.cluster import client as client_module
+from moorage.cluster import transport
 from moorage.cluster.client import connect
 from moorage.cluster.errors import ApiError, Conflict, NotFound
 from moorage.cluster.events import Recorder
@@ -103,11 +106,28 @@ async def test_credentials_that_are_refused_are_named(cluster):
             await client.list(CONFIG_MAP)
 
 
-@pytest.mark.parametrize("exempt", ["", "127.0.0.1"])
-async def test_a_proxy_in_the_environment_is_used_unless_exempt(cluster, monkeypatch, exempt):
+async def test_calls_go_through_the_proxy_that_is_chosen(cluster, monkeypatch):
     closed = f"127.0.0.1:{cluster.group.reserve_port()}"
-    monkeypatch.setenv("https_proxy", f"http://{closed}")
-    monkeypatch.setenv("no_proxy", exempt)
+    monkeypatch.setattr(transport, "proxy_for", lambda _: f"http://{closed}")
     async with connect(cluster.kubeconfig) as client:
-        with nullcontext() if exempt else pytest.raises(ApiError, match=closed):
-            assert await client.get(NAMESPACE, Key("", "default"))
+        with pytest.raises(ApiError, match=closed):
+            await client.get(NAMESPACE, Key("", "default"))
+
+
+async def test_in_a_pod_the_mounted_token_is_used_and_read_again(cluster, monkeypatch, tmp_path):
+    token = tmp_path / "token"
+    token.write_text("expired")
+    monkeypatch.delenv("KUBECONFIG", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(cluster.port))
+    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(token))
+    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", str(cluster.ca_file))
+    monkeypatch.setattr(incluster_config, "TOKEN_REFRESH_PERIOD", timedelta())
+    async with connect(None) as client:
+        with pytest.raises(ApiError, match="Unauthorized"):
+            await client.get(NAMESPACE, Key("", "default"))
+        token.write_text(
+            yaml.safe_load(cluster.kubeconfig.read_text())["users"][0]["user"]["token"]
+        )
+        assert await client.get(NAMESPACE, Key("", "default"))
