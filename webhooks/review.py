@@ -1,6 +1,7 @@
 """The AdmissionReview envelope: the one place that sets `uid` and `patchType`."""
 
 import base64
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -16,6 +17,10 @@ ObjectT = TypeVar("ObjectT")
 
 # An update carries two copies of an object, which the API server accepts up to 3 MiB.
 MAX_BODY_BYTES = 8 * 2**20
+# A value of two bytes can take a kilobyte once parsed. The most that etcd stores, 1.5 MiB, is
+# about 75,000 values of an ordinary 20 bytes.
+MAX_BODY_VALUES = 250_000
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 
 
 class GroupVersionKind(Model):
@@ -67,12 +72,23 @@ def add_review_route(
     """`decide` also gets the raw body, for patches that must know which parents exist."""
 
     async def answer(body: bytes) -> tuple[str, Json]:
+        if len(body) > MAX_BODY_VALUES:
+            _refuse_too_many_values(body)
         request = review_type.model_validate_json(body).request
         verdict = await decide(request, body)
         outcome = "refused" if verdict.refusal else "patched" if verdict.patch else "allowed"
         return outcome, _reply(request.uid, verdict)
 
     app.router.add_post(path, json_route(answer, path))
+
+
+def _refuse_too_many_values(body: bytes) -> None:
+    # Past two strings a value, which are its key and itself, the answer is known.
+    structure = _STRING.sub(b"", body, count=2 * MAX_BODY_VALUES)
+    values = structure.count(b",") + structure.count(b"[")
+    if values > MAX_BODY_VALUES:
+        cause = f"the request holds more than {MAX_BODY_VALUES:,} JSON values\n"
+        raise web.HTTPRequestEntityTooLarge(MAX_BODY_VALUES, values, text=cause)
 
 
 def _reply(uid: str, verdict: Verdict) -> Json:

@@ -9,6 +9,8 @@ from pydantic import ValidationError
 from moorage.apis.selectors import LabelSelector, Requirement, Taint
 from moorage.rules.matching import HARD_EFFECTS, is_integer
 
+# Pydantic can only list them all at once, at a kilobyte each.
+_MOST_ERRORS_LISTED = 1000
 _DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _DNS_SUBDOMAIN = re.compile(rf"{_DNS_LABEL}(?:\.{_DNS_LABEL})*")
 _LABEL_NAME = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
@@ -30,6 +32,9 @@ Errors = Iterator[FieldError]
 
 def model_errors(error: ValidationError) -> Errors:
     """Pydantic's errors with Kubernetes' paths, and without the values, which may be secret."""
+    if error.error_count() > _MOST_ERRORS_LISTED:
+        yield FieldError("", f"{error.error_count():,} values are not of the right form")
+        return
     for each in error.errors(include_url=False, include_input=False):
         steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in each["loc"])
         yield FieldError("".join(steps).lstrip("."), each["msg"].removeprefix("Value error, "))
