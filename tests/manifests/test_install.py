@@ -84,6 +84,7 @@ def test_the_pod_agrees_with_the_servers_defaults():
     ports = {each["name"]: each["containerPort"] for each in server["ports"]}
     assert ports == {"webhook": defaults.webhook_port, "metrics": defaults.metrics_port}
     assert scheduler["livenessProbe"]["httpGet"] == {"path": "/healthz", "port": ports["metrics"]}
+    assert scheduler["startupProbe"]["httpGet"] == {"path": "/readyz", "port": ports["metrics"]}
     assert config["extenders"][0]["urlPrefix"] == f"http://127.0.0.1:{defaults.extender_port}"
     assert config["profiles"][0]["schedulerName"] == defaults.scheduler_name
     assert server["image"] == f"moorage:{version}"

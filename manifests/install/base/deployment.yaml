@@ -125,9 +125,10 @@ spec:
             fieldRef: {fieldPath: metadata.namespace}
         resources:
           requests: {cpu: 100m, memory: 256Mi}
-        # Both probe the server: a scheduler whose extender is dead must give up its Lease.
+        # Both probe the server: a scheduler whose extender is dead, or never gets ready, must give
+        # up its Lease.
         startupProbe:
-          httpGet: {path: /healthz, port: 8080}
+          httpGet: {path: /readyz, port: 8080}
           periodSeconds: 2
           failureThreshold: 60
         livenessProbe:
