@@ -1,6 +1,6 @@
 """The core API group, cut down to the fields that Moorage reads."""
 
-from pydantic import AwareDatetime, Field
+from pydantic import Field
 
 from moorage.apis.base import Condition, Json, Kind, Model, ObjectMeta, Resource, is_true
 from moorage.apis.quantity import ResourceList
@@ -93,7 +93,6 @@ class Event(Resource):
     involved_object: ObjectReference = ObjectReference()
     reason: str = ""
     message: str = ""
-    last_timestamp: AwareDatetime | None = None
 
 
 POD = Kind("v1", "Pod", "pods", Pod)
