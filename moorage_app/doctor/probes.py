@@ -8,7 +8,7 @@ from moorage.apis import labels as label
 from moorage.apis.base import Key
 from moorage.apis.core import POD
 from moorage.cluster.client import Client
-from moorage.cluster.errors import ApiError
+from moorage.cluster.errors import ApiError, NotFound
 from moorage.cluster.lease import LEASE
 from moorage.rules.doctor.findings import Finding, NotChecked, Outcome
 from moorage.rules.doctor.processes import LeaseSpec
@@ -27,6 +27,8 @@ async def dry_run_a_pod(client: Client, namespace: str, look_at_server: str) -> 
     seen = f"a dry run of a pod in {namespace}"
     try:
         await client.create(POD, pod, dry_run=True)
+    except NotFound:
+        raise
     except ApiError as error:
         answer = str(error)
         if 'moorage.dev" denied the request' in answer:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from moorage.apis.apps import DEPLOYMENT, STATEFUL_SET
@@ -107,13 +108,20 @@ async def report_on(client: Client, home: str, only: str, manifests: Manifests |
 async def _get(client: Client, kind: Kind[Resource], key: Key) -> Resource:
     if raw := await client.get(kind, key):
         return kind.model.model_validate(raw)
-    try:
-        named = f"metadata.name={key.name}"
-        elsewhere = await client.list(kind, fields=named) if is_dns_subdomain(key.name) else ()
-    except ApiError:
-        elsewhere = ()
-    hint = f"; try -n {key_of(elsewhere[0]).namespace}" if elsewhere else ""
+    hint = await _hint(client, kind, key) if is_dns_subdomain(key.name) else ""
     raise MoorageError(f"no {kind.name} {key.name!r} in the namespace {key.namespace}{hint}")
+
+
+async def _hint(client: Client, kind: Kind[Resource], key: Key) -> str:
+    """What else has that name: another kind here, or this kind elsewhere."""
+    for other in dict.fromkeys(_TARGETS.values()):
+        with suppress(ApiError):
+            if other is not kind and await client.get(other, key):
+                return f"; try {other.name.lower()}/{key.name}"
+    with suppress(ApiError):
+        if elsewhere := await client.list(kind, fields=f"metadata.name={key.name}"):
+            return f"; try -n {key_of(elsewhere[0]).namespace}"
+    return ""
 
 
 def _standing(reading: Reading, queued: Job | Workload) -> QueueAnswer:

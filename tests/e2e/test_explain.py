@@ -165,6 +165,8 @@ def test_failures_are_one_line(cluster, kube, namespace, reader):
     kube.create(deployment("web", namespace))
     for arguments, cause in {
         ("explain", "deploy/web", reader): f"in the namespace default; try -n {namespace}",
+        ("explain", "web", "-n", namespace, reader): "; try deployment/web",
+        ("doctor", "-n", "nowhere"): 'namespaces "nowhere" not found',
         ("report", account(cluster, "stranger")): "is forbidden",
         ("doctor", "--kubeconfig=/nonexistent"): "no kubeconfig at /nonexistent",
     }.items():
