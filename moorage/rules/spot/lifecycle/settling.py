@@ -161,6 +161,8 @@ class Settling:
         if self.now < release.deadline:
             return Action.WAIT, ""
         if not can_return:
+            if self._is_missed(pod, release):
+                return Action.WAIT, ""
             return Action.EVICT, "its ReplicaSet has been superseded"
         missing = "was not Ready" if placed else "found no node"
         return Action.UNDO, f"the replacement {missing} in time"
@@ -172,6 +174,14 @@ class Settling:
 
     def _can_return(self, pod: PodSummary, release: Release) -> bool:
         return can_return(self._replica_set(pod, release), self.deployment, release)
+
+    def _is_missed(self, pod: PodSummary, release: Release) -> bool:
+        """Whether a rollout would have kept the pod: its old ReplicaSet is short of Ready ones."""
+        replica_set = self._replica_set(pod, release)
+        if replica_set is None or not pod.ready:
+            return False
+        ready = sum(p.ready for p in self.pods if p.owner and p.owner.uid == replica_set.uid)
+        return ready < replica_set.spec.replicas
 
     def _failure(self, pod: PodSummary, release: Release) -> str:
         replica_set = self._replica_set(pod, release)

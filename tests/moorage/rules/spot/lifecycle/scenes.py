@@ -45,12 +45,13 @@ class Scene:
         self.replica_set(name)
         return [self.add(each, name, **pod_state) for each in nodes]
 
-    def replica_set(self, name="web", *, failure="", annotations=REVISION_1):
+    def replica_set(self, name="web", *, failure="", annotations=REVISION_1, replicas=1):
         owner = {"kind": "Deployment", "name": name, "uid": name, "controller": True}
         own = {"name": f"{name}-h1", "namespace": "shop", "uid": f"shop/{name}-h1"}
         own |= {"annotations": annotations, "ownerReferences": [owner]}
         conditions = [{"type": "ReplicaFailure", "status": str(bool(failure)), "message": failure}]
-        built = ReplicaSet.model_validate({"metadata": own, "status": {"conditions": conditions}})
+        state = {"spec": {"replicas": replicas}, "status": {"conditions": conditions}}
+        built = ReplicaSet.model_validate({"metadata": own, **state})
         self.replica_sets[built.key] = built
 
     def add(self, on, name="web", *, ready=True, mutated=True, cpu=1, **changes):

@@ -158,8 +158,17 @@ def test_a_late_repair_is_undone_only_while_its_replica_set_is_current():
     settling = scene.settling(DEADLINE)
     (step,) = settling.steps()
     assert (step.action, settling.doomed(step.release)) == (Action.UNDO, late)
-    scene.replica_set(annotations=SUPERSEDED)
+    scene.replica_set(annotations=SUPERSEDED, replicas=0)
     assert (scene.actions(), scene.actions(DEADLINE)) == (["WAIT"], ["EVICT"])
+
+
+def test_a_stuck_rollout_does_not_cost_the_pod_under_repair():
+    scene = repairing()
+    late = scene.add("")
+    scene.replica_set(annotations=SUPERSEDED)
+    assert scene.actions(DEADLINE) == ["WAIT"]
+    scene.change(late, node_name="spot", ready_since=NOW)
+    assert scene.actions(DEADLINE) == ["FINISH"]
 
 
 def test_a_repair_whose_replacement_cannot_be_created_is_undone_at_once():
