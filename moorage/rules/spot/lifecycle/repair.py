@@ -9,8 +9,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from moorage.apis import labels as label
-from moorage.apis.apps import ReplicaSet
-from moorage.apis.base import Key
+from moorage.apis.apps import DEPLOYMENT, ReplicaSet, Replicated
+from moorage.apis.base import Key, find_condition
 from moorage.apis.core import Pod, PodSpec
 from moorage.rules.matching import required_terms
 from moorage.rules.pod_summary import PodSummary
@@ -84,6 +84,8 @@ def startable(
     replica_sets: Mapping[Key, ReplicaSet],
 ) -> dict[Key, list[Need]]:
     """By ReplicaSet, those of Deployments at rest. A pod with no node has nothing to wait for."""
+    if _follows_a_rollout(policy, fleet):
+        return {}
     pods = [pod for pod in fleet.pods_of(policy) if pod.active]
     by_replica_set: dict[Key, list[Need]] = {}
     for need in needs:
@@ -103,6 +105,25 @@ def startable(
             all_ready = all(pod.ready for pod in replicas)
             found[key] = [need for need in own if all_ready or need.pod.unschedulable]
     return {key: own for key, own in found.items() if own}
+
+
+def _follows_a_rollout(policy: ComponentPolicy, fleet: Fleet) -> bool:
+    """A pod that was moved now could join a leader that is the next to go."""
+    components = fleet.policies.components(policy.workload.key).values()
+    leaders = (each for each in components if policy.name in each.followers)
+    keys = {deployment_of(pod) for leader in leaders for pod in fleet.pods_of(leader)}
+    deployments = fleet.controllers.get(DEPLOYMENT.name, {})
+    return any(_is_rolling_out(deployments[key]) for key in keys if key and key in deployments)
+
+
+def _is_rolling_out(deployment: Replicated) -> bool:
+    """One that is paused, or has passed its progress deadline, may stay so for good."""
+    status = deployment.status
+    if status.observed_generation != deployment.metadata.generation:
+        return True
+    progress = find_condition(status.conditions, "Progressing")
+    stalled = deployment.spec.paused or (progress is not None and progress.status == "False")
+    return status.updated_replicas < status.replicas and not stalled
 
 
 def unlabelled(policy: ComponentPolicy, fleet: Fleet) -> list[PodSummary]:

@@ -34,13 +34,24 @@ class Scene:
     def policy(self, name="web"):
         return self.fleet.policies.get(Claim("shop", "shop", name))
 
-    def deploy(self, *nodes, name="web", spec=None, template=None, annotations=None, **pod_state):
+    def deploy(
+        self,
+        *nodes,
+        name="web",
+        spec=None,
+        template=None,
+        annotations=None,
+        status=None,
+        **pod_state,
+    ):
         """One replica on each of the nodes."""
         template = {"spec": raw_pod(**(template or {}))["spec"]}
         own = {"name": name, "namespace": "shop", "uid": name}
         own["annotations"] = REVISION_1 | (annotations or {})
         spec = {"replicas": len(nodes), "template": template, **(spec or {})}
-        deployment = Replicated.model_validate({"metadata": own, "spec": spec})
+        deployment = Replicated.model_validate(
+            {"metadata": own, "spec": spec, "status": status or {}}
+        )
         self.fleet.controllers["Deployment"][deployment.key] = deployment
         self.replica_set(name)
         return [self.add(each, name, **pod_state) for each in nodes]

@@ -82,6 +82,27 @@ def test_repair_waits_for_a_deployment_at_rest(unrest):
     assert scene.plan() is None
 
 
+ROLLING = {"replicas": 2, "updatedReplicas": 1}
+STALLED = ROLLING | {"conditions": [{"type": "Progressing", "status": "False"}]}
+
+
+@pytest.mark.parametrize(
+    ("leader", "cause"),
+    [
+        ({}, Cause.SPLIT),
+        ({"status": ROLLING}, None),
+        ({"status": ROLLING, "spec": {"paused": True}}, Cause.SPLIT),
+        ({"status": STALLED}, Cause.SPLIT),
+    ],
+)
+def test_a_follower_waits_for_the_end_of_its_leaders_rollout(leader, cause):
+    scene = Scene(node("a"), node("b"), web={"affinity": ["db"]}, db={})
+    scene.deploy("a", name="db", **leader)
+    scene.deploy("b")
+    plan = scene.plan()
+    assert (plan and plan.need.cause) == cause
+
+
 def test_a_pending_pod_that_missed_the_webhook_need_not_wait():
     scene = Scene(node("a"))
     scene.deploy("", "", mutated=False)
