@@ -12,6 +12,7 @@ from tests.e2e.harness.lifecycle import (
     fewest_ready,
     first_node,
     interrupt,
+    reasons,
     settle,
     start_web,
     wait_released,
@@ -81,3 +82,13 @@ def test_an_interrupted_pod_stops_waiting_for_the_capacity_type(kube, namespace)
         wait_for(lambda: "first" not in map(node_of, watch.current))
     assert fewest_ready(watch) == 1
     assert "spare" in map(node_of, watch.current)
+
+
+def test_a_pod_that_returns_to_the_interrupted_node_is_not_chased(kube, namespace):
+    first_node(kube, namespace)
+    start_web(kube, namespace, tolerations=[{"operator": "Exists"}])
+    with kube.watch("Pod", namespace) as watch:
+        interrupt(kube, "first")
+        wait_for(lambda: "NotEvacuated" in reasons(kube, namespace))
+        settle(watch, ["first"])
+    assert fewest_ready(watch) == 1

@@ -1,6 +1,7 @@
 """Starts each pod off an interrupted node, and records the evacuation until it is made up for."""
 
 import asyncio
+from collections.abc import Iterator
 from datetime import datetime
 
 from moorage.apis.apps import REPLICA_SET, STATEFUL_SET
@@ -23,6 +24,10 @@ from moorage.rules.spot.policy import ComponentPolicy
 _FIRST_PROD_SECONDS, _PRODDING_SECONDS = 1.0, 600.0
 # A whole pool's pods at once would take every connection, the Lease's too.
 _WRITES_AT_ONCE = 16
+_CAME_BACK = (
+    "it was put on an interrupted node, as its replacement would be: "
+    "use Moorage's scheduler, or do not tolerate the node's taint"
+)
 
 
 class Evacuator:
@@ -73,8 +78,7 @@ class Evacuator:
         if self._fleet.paused:
             return None
         policies = self._lifecycle.components(key)
-        endangered = [pod for p in policies.values() for pod in rules.endangered(p, self._fleet)]
-        pods = [pod.key for pod in self._writer.staying(endangered) if not pod.released]
+        pods = [pod.key for policy in policies.values() for pod in self._to_move(policy)]
         # No pod waits on another, or on the record. A failure is raised once all have had a try.
         outcomes = await asyncio.gather(
             self._record(key, policies), *map(self._evacuate_in_turn, pods), return_exceptions=True
@@ -85,6 +89,15 @@ class Evacuator:
                 raise outcome
             delays.append(outcome)
         return soonest(delays)
+
+    def _to_move(self, policy: ComponentPolicy) -> Iterator[PodSummary]:
+        workload = self._workloads.get(policy.workload.key)
+        evacuation = rules.recorded_evacuations(workload).get(policy.name) if workload else None
+        for pod in self._writer.staying(rules.endangered(policy, self._fleet)):
+            if rules.came_back(pod, evacuation):
+                self._writer.tell(pod, "NotEvacuated", _CAME_BACK, warning=True)
+            elif not pod.released:
+                yield pod
 
     async def _evacuate_in_turn(self, key: Key) -> float | None:
         async with self._turns:

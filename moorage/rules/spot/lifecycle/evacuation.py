@@ -94,12 +94,26 @@ def evacuation_of(
     `workload` is the SpotWorkload as it is stored now: the policy's copy has older annotations.
     """
     recorded = recorded_evacuations(workload).get(policy.name)
+    nodes = {
+        name: since
+        for name, since in (recorded.nodes if recorded else {}).items()
+        if name in fleet.facts and fleet.facts[name].interrupted
+    }
     if pods := endangered(policy, fleet):
         begun = recorded or Evacuation(since=now)
         owners = {top for pod in pods if (top := top_controller(pod.labels, pod.owner))}
         controllers = tuple(sorted(owners.union(begun.controllers)))
-        return Evacuation(since=begun.since, controllers=controllers)
-    return recorded if recorded and not _made_up_for(recorded, policy, fleet) else None
+        nodes = {pod.node_name: now for pod in pods} | nodes
+        return Evacuation(since=begun.since, controllers=controllers, nodes=nodes)
+    if recorded is None or _made_up_for(recorded, policy, fleet):
+        return None
+    return recorded.model_copy(update={"nodes": nodes})
+
+
+def came_back(pod: PodSummary, evacuation: Evacuation | None) -> bool:
+    """Put on a node that its component was already leaving, as its replacement would be too."""
+    since = evacuation.nodes.get(pod.node_name) if evacuation else None
+    return since is not None and pod.created > since
 
 
 def _made_up_for(evacuation: Evacuation, policy: ComponentPolicy, fleet: Fleet) -> bool:

@@ -108,6 +108,8 @@ class Evacuation(Model):
     since: AwareDatetime
     # The kind and name of each Deployment and StatefulSet that has pods to make up for.
     controllers: tuple[tuple[str, str], ...] = ()
+    # When the component's pods began to leave each node.
+    nodes: dict[str, AwareDatetime] = Field(default_factory=dict)
 
 
 class Evacuations(Record):

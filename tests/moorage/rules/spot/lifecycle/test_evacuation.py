@@ -4,7 +4,13 @@ import pytest
 
 from moorage.apis.base import Resource
 from moorage.rules.pod_summary import Owner
-from moorage.rules.spot.lifecycle.evacuation import Method, endangered, evacuation_of, method_for
+from moorage.rules.spot.lifecycle.evacuation import (
+    Method,
+    came_back,
+    endangered,
+    evacuation_of,
+    method_for,
+)
 from moorage.rules.spot.lifecycle.records import DO_NOT_DISRUPT, Evacuations
 from moorage.rules.spot.lifecycle.room import stands_in_the_way
 from tests.builders import NOW, node
@@ -71,6 +77,29 @@ def test_an_evacuation_lasts_until_the_replacement_of_an_evicted_pod_is_ready():
     assert current() == begun
     scene.change(new, ready_since=NOW)
     assert current() is None
+
+
+def test_only_a_pod_that_is_put_on_a_node_after_its_notice_came_back():
+    scene = Scene(LOST, node("next"))
+    (old,) = scene.deploy("lost", created=NOW)
+
+    def after(evacuation, seconds):
+        annotations = Evacuations(components={"web": evacuation}).written() if evacuation else {}
+        workload = Resource.model_validate({"metadata": {"annotations": annotations}})
+        now = NOW + timedelta(seconds=seconds)
+        return evacuation_of(workload, scene.policy(), scene.fleet, now)
+
+    begun = after(None, 0)
+    back, away = (scene.add(on, created=NOW + timedelta(seconds=1)) for on in ("lost", "next"))
+    scene.fleet.put_node(node("next", taints=["moorage.dev/interrupted"]))
+    both = after(begun, 2)
+    assert [came_back(pod, both) for pod in (old, back, away)] == [False, True, False]
+
+    # A notice that is withdrawn and given again is a new one.
+    scene.fleet.put_node(node("lost"))
+    withdrawn = after(both, 3)
+    scene.fleet.put_node(LOST)
+    assert not came_back(back, after(withdrawn, 4))
 
 
 def apart_by(key):
