@@ -26,7 +26,7 @@ def wire(wiring: Wiring) -> None:
 
     add_extender_routes(wiring.extender_app, follower, context.now)
     validate_policy(wiring, SPOT_WORKLOAD, errors_of)
-    status = StatusKeeper(context, follower)
+    status = StatusKeeper(context, follower, wiring.policies.policies.exempt_namespaces)
     REGISTRY.register(status.gauges)
     for task in (
         status.run,

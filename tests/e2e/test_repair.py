@@ -213,6 +213,7 @@ def test_a_pod_in_an_exempt_namespace_is_never_moved(kube, moorage, namespace):
     kube.create(machine("spot"))
     with kube.watch("Pod", "kube-system") as watch:
         kube.create(spot_workload("shop", "kube-system", web={"anti-affinity": ["web"]}))
+        fault(kube, "kube-system", "RepairNeeded", "changes no pod in this namespace")
         interrupt(kube, "first")
         let_pass(moorage)
     assert watch.events == []

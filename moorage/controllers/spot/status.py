@@ -24,7 +24,10 @@ _ALL = Key("", "")
 
 
 class StatusKeeper:
-    def __init__(self, context: Context, follower: FleetFollower) -> None:
+    def __init__(
+        self, context: Context, follower: FleetFollower, exempt_namespaces: frozenset[str]
+    ) -> None:
+        self._exempt_namespaces = exempt_namespaces
         self._context = context
         self._fleet = fleet = follower.fleet
         self._workloads = follower.workloads
@@ -77,13 +80,15 @@ class StatusKeeper:
 
     async def _read(self, key: Key) -> dict[str, Reading]:
         fleet, readings, busy = self._fleet, {}, 0.0
-        costing = Costing(fleet)
+        costing, exempt = Costing(fleet), key.namespace in self._exempt_namespaces
         for name in list(fleet.policies.components(key)):
             await asyncio.sleep(0)
             started = time.thread_time()
             workload, policy = self._workloads.get(key), fleet.policies.components(key).get(name)
             if workload and policy:
-                report = component_report(workload, policy, fleet, self._context.now())
+                report = component_report(
+                    workload, policy, fleet, self._context.now(), exempt=exempt
+                )
                 readings[name] = Reading(report, costing.bill(fleet.pods_of(policy)))
             busy += time.thread_time() - started
         if readings:

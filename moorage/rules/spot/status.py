@@ -43,8 +43,15 @@ class Report:
 
 
 def component_report(
-    workload: SpotWorkload, policy: ComponentPolicy, fleet: Fleet, now: datetime
+    workload: SpotWorkload,
+    policy: ComponentPolicy,
+    fleet: Fleet,
+    now: datetime,
+    *,
+    exempt: bool = False,
 ) -> Report:
+    """`exempt`: Moorage changes no pod in the workload's namespace."""
+    untouched = exempt or policy.observes
     pods = [pod for pod in fleet.pods_of(policy) if pod.active]
     placed = [pod for pod in pods if pod.node_name]
     spot = sum(pod.node_name in fleet.facts and fleet.facts[pod.node_name].spot for pod in placed)
@@ -53,7 +60,7 @@ def component_report(
     desired = [fleet.desired(pod) for pod in one_of_each.values()]
     repairs = repair_state(policy, fleet)
     oldest = min(placed, key=lambda pod: (pod.created, pod.name), default=None)
-    evacuating = not policy.observes and evacuation_of(workload, policy, fleet, now) is not None
+    evacuating = not untouched and evacuation_of(workload, policy, fleet, now) is not None
     status = ComponentStatus(
         stage="evacuated" if evacuating else _stage(pods),
         spot=spot,
@@ -68,13 +75,13 @@ def component_report(
         "NameConflict": _name_conflict(policy, fleet),
         "SpotUnavailable": why_no_spot(fleet.facts.values(), policy),
         "FloorUnmet": _floor_unmet(status, sum(desired)),
-        "RepairNeeded": ", ".join(_repairs_needed(repairs, policy)),
+        "RepairNeeded": ", ".join(_repairs_needed(repairs, policy, exempt=exempt)),
         "RepairBackoff": _backoff(repairs),
     }
     return Report(
         status=status,
         faults={name: cause for name, cause in faults.items() if cause},
-        unmutated=0 if policy.observes else sum(_missed(pod, workload) for pod in pods),
+        unmutated=0 if untouched else sum(_missed(pod, workload) for pod in pods),
     )
 
 
@@ -137,11 +144,15 @@ def _floor_unmet(status: ComponentStatus, desired: int) -> str:
     return f"{status.on_demand} of {status.floor} replicas are on on-demand nodes"
 
 
-def _repairs_needed(repairs: RepairState, policy: ComponentPolicy) -> Iterator[str]:
+def _repairs_needed(
+    repairs: RepairState, policy: ComponentPolicy, *, exempt: bool
+) -> Iterator[str]:
     mode = policy.workload.spec.mode
     counted = Counter((need.reason, need.obstacle) for need in repairs.needs)
     for (reason, obstacle), count in sorted(counted.items()):
-        if obstacle:
+        if exempt:
+            fate = "cannot be replaced, as Moorage changes no pod in this namespace"
+        elif obstacle:
             fate = f"cannot be replaced, as {obstacle}"
         else:
             fate = "will be replaced" if mode == "Enforce" else "would be replaced in mode Enforce"
