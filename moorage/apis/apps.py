@@ -22,6 +22,7 @@ class ReplicatedStatus(Model):
     observed_generation: int = 0
     replicas: int = 0
     ready_replicas: int = 0
+    updated_replicas: int = 0
     conditions: tuple[Condition, ...] = ()
 
 
