@@ -97,9 +97,12 @@ class _Install:
 
     async def webhook(self) -> Outcome:
         webhooks = await self._webhooks(MUTATING)
-        if not webhooks:
-            problem = "the MutatingWebhookConfiguration moorage is missing or empty"
-            return Outcome("not registered", [Finding(problem=problem, fix=_REINSTALL)])
+        missing = [] if webhooks else ["MutatingWebhookConfiguration moorage is missing or empty"]
+        if await self._client.get(VALIDATING, CONFIGURATION_KEY) is None:
+            missing.append("ValidatingWebhookConfiguration moorage is missing")
+        if missing:
+            findings = [Finding(problem=f"the {each}", fix=_REINSTALL) for each in missing]
+            return Outcome("not registered", findings)
         reached = namespaces_reached(webhooks, self._snapshot.namespaces.values())
         namespace = self._probe_namespace or min(
             reached, key=lambda name: (name != "default", name), default="default"

@@ -2,12 +2,16 @@
 
 import base64
 import json
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-from certs.issuing import KeyPair, new_leaf, read_certificates, to_pem
+from certs.issuing import KeyPair, new_authority, new_leaf, read_certificates, to_pem
+from moorage.cluster.errors import ApiError
+from moorage.rules.catalog import Catalog
+from moorage.rules.catalog.stored import HEAD, to_config_maps
 from moorage_app.doctor.examination import examine
 from moorage_app.manifests import MANIFESTS
 from moorage_app.sandbox.installation import as_admin
@@ -18,6 +22,7 @@ CLUSTER = {"scheduler": False}
 SERVE_FLAGS = ["--lease-duration=6"]
 HOME = "moorage-system"
 HOOKS = "MutatingWebhookConfiguration"
+CHECKS = "ValidatingWebhookConfiguration"
 TOPOLOGIES = "nodetopologies.node.k8s.appscode.com"
 
 
@@ -30,6 +35,12 @@ def healthy(kube, moorage):
     kube.create(deployment("moorage", HOME, replicas=0, containers=[scheduler]))
 
 
+def mentions(problems, words):
+    """The same words in each problem, or a tuple with the words of each."""
+    each = words if isinstance(words, tuple) else [words] * len(problems)
+    return len(each) == len(problems) and all(map(str.__contains__, problems, each))
+
+
 @pytest.fixture
 def finds(cluster, healthy):
     """Waits until exactly those checks fail, each with those words. Starts from good health."""
@@ -40,19 +51,46 @@ def finds(cluster, healthy):
         return {c.name: [f.problem for f in c.findings] for c in diagnosis.checks if c.findings}
 
     def wait(**expected):
-        wait_for(
-            problems,
-            lambda found: (
-                found.keys() == expected.keys()
-                and all(
-                    words in problem for name, words in expected.items() for problem in found[name]
-                )
-            ),
-            timeout=90,
-        )
+        def matches(found):
+            return found.keys() == expected.keys() and all(
+                mentions(found[name], words) for name, words in expected.items()
+            )
+
+        wait_for(problems, matches, timeout=90)
 
     wait()
     return wait
+
+
+@pytest.fixture
+def unrepaired(kube, finds):
+    """The server may not write its webhook configurations, so that damage to them lasts."""
+    rules = kube.get("ClusterRole", "moorage")["rules"]
+    cut = [
+        rule | {"verbs": ["list", "watch"]}
+        if "mutatingwebhookconfigurations" in rule["resources"]
+        else rule
+        for rule in rules
+    ]
+    saved = {kind: kube.get(kind, "moorage") for kind in (HOOKS, CHECKS)}
+    kube.patch("ClusterRole", "moorage", {"rules": cut})
+    server = kube.as_user(f"system:serviceaccount:{HOME}:moorage")
+    asked = {"verb": "patch", "group": "admissionregistration.k8s.io", "name": "moorage"}
+    review = {
+        "apiVersion": "authorization.k8s.io/v1",
+        "kind": "SelfSubjectAccessReview",
+        "metadata": {},
+        "spec": {"resourceAttributes": asked | {"resource": "mutatingwebhookconfigurations"}},
+    }
+    wait_for(lambda: not server.create(review, dry_run=True)["status"]["allowed"])
+    yield
+    for kind, body in saved.items():
+        if kube.find(kind, "moorage") is None:
+            # What `kube` creates is removed after the test.
+            anew = body | {"metadata": {"name": "moorage"}}
+            kube.kubectl("create", "-f", "-", input=json.dumps(anew))
+        kube.patch(kind, "moorage", {"webhooks": body["webhooks"]})
+    kube.patch("ClusterRole", "moorage", {"rules": rules})
 
 
 def test_a_healthy_install_and_the_exit_status(cluster, kube, finds):
@@ -74,10 +112,68 @@ def test_a_crd_that_is_someone_elses(kube, finds):
     kube.kubectl("label", "--overwrite", "crd", TOPOLOGIES, "app.kubernetes.io/managed-by=moorage")
 
 
-def test_a_missing_crd(kube, finds):
+def test_a_crd_that_is_not_served(kube, finds):
+    def serve(served):
+        edit = {"op": "replace", "path": "/spec/versions/0/served", "value": served}
+        kube.patch("CustomResourceDefinition", TOPOLOGIES, [edit])
+
+    serve(False)
+    finds(crds=f"{TOPOLOGIES} does not serve v1alpha1")
+    serve(True)
+
+
+def test_a_crd_that_is_being_deleted_and_then_missing(kube, finds):
+    held = {"metadata": {"finalizers": ["example.com/held"]}}
+    kube.patch("CustomResourceDefinition", TOPOLOGIES, held)
     kube.delete("CustomResourceDefinition", TOPOLOGIES)
+    finds(crds=f"{TOPOLOGIES} is being deleted")
+    kube.patch("CustomResourceDefinition", TOPOLOGIES, {"metadata": {"finalizers": None}})
     finds(crds=f"{TOPOLOGIES} is missing")
     kube.kubectl("create", "-f", MANIFESTS / "crds" / "pods" / f"{TOPOLOGIES}.yaml")
+
+
+def test_replicas_that_are_not_ready(kube, finds):
+    # No scheduler here takes its pod.
+    kube.patch("Deployment", "moorage", {"spec": {"replicas": 1}}, HOME)
+    finds(server="only 0 of 1 replicas are Ready")
+    kube.patch("Deployment", "moorage", {"spec": {"replicas": 0}}, HOME)
+
+
+@pytest.mark.usefixtures("unrepaired")
+@pytest.mark.parametrize("kind", [HOOKS, CHECKS])
+def test_a_missing_webhook_configuration(kube, finds, kind):
+    kube.delete(kind, "moorage")
+    finds(webhook=f"the {kind} moorage is missing")
+
+
+@pytest.mark.usefixtures("unrepaired")
+def test_a_ca_bundle_that_is_blank_or_anothers_or_old(kube, finds):
+    def publish(*certificates):
+        bundle = base64.b64encode(to_pem(certificates)).decode()
+        edit = {"op": "add", "path": "/webhooks/0/clientConfig/caBundle", "value": bundle}
+        kube.patch(CHECKS, "moorage", [edit])
+
+    now = datetime.now(UTC)
+    publish()
+    finds(certificates="has no caBundle")
+    publish(new_authority(now).certificate)
+    finds(certificates="does not trust the serving certificate")
+    publish(new_authority(now - timedelta(days=1800)).certificate)
+    finds(certificates=("the CA expires on", "does not trust"))
+
+
+@pytest.mark.usefixtures("unrepaired")
+def test_a_policy_that_was_stored_unchecked(kube, namespace, finds):
+    kube.patch(CHECKS, "moorage", {"webhooks": None})
+    invalid = spot_workload("shop", namespace, web={"affinity": ["nobody"]})
+    wait_for(lambda: stored(kube, invalid))
+    finds(policies=f"SpotWorkload {namespace}/shop is invalid")
+
+
+def stored(kube, body):
+    """The API server drops a webhook a moment after its configuration does."""
+    with suppress(ApiError):
+        return kube.create(body)
 
 
 def test_a_webhook_that_pods_pass_by(kube, finds):
@@ -92,10 +188,8 @@ def test_a_webhook_that_pods_pass_by(kube, finds):
 
 def test_a_certificate_that_cannot_be_renewed(kube, finds):
     data = kube.get("Secret", "moorage-certs", HOME)["data"]
-    stored = {name: base64.b64decode(text) for name, text in data.items()}
-    ca = KeyPair(
-        read_certificates(stored["ca.crt"])[0], load_pem_private_key(stored["ca.key"], None)
-    )
+    pems = {name: base64.b64decode(text) for name, text in data.items()}
+    ca = KeyPair(read_certificates(pems["ca.crt"])[0], load_pem_private_key(pems["ca.key"], None))
     old = new_leaf(ca, ["127.0.0.1"], datetime.now(UTC) - timedelta(days=85))
     files = {"tls.crt": to_pem([old.certificate]), "tls.key": old.key_pem}
     aged = {name: base64.b64encode(pem).decode() for name, pem in files.items()}
@@ -116,6 +210,15 @@ def test_version_skew(kube, finds):
 def test_a_node_that_the_catalog_lacks(kube, finds):
     kube.create(machine("strange", type="x9.huge", frequency=None))
     finds(catalog="x9.huge (1)")
+
+
+def test_a_catalog_that_is_old_or_unreadable(kube, finds):
+    old = Catalog({}, datetime.now(UTC) - timedelta(days=40))
+    (head,) = to_config_maps(old, HOME, revision="1")
+    kube.create(head)
+    finds(catalog="imported 40 days ago")
+    kube.patch("ConfigMap", HEAD, {"data": {"parts": "lost"}}, HOME)
+    finds(catalog="the catalog cannot be read")
 
 
 def test_a_policy_out_of_the_webhooks_reach(kube, finds):
