@@ -1,11 +1,12 @@
 """What a cluster, and an earlier install in it, say about the next one."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 from moorage.apis.admission import MUTATING
 from moorage.apis.apps import DEPLOYMENT
-from moorage.apis.base import Json, Key, Kind, Resource, key_of
+from moorage.apis.base import Feature, Json, Key, Kind, Resource, key_of
 from moorage.cluster.client import Client
 from moorage.cluster.errors import ApiError
 from moorage.errors import MoorageError
@@ -26,19 +27,30 @@ _OLDEST_KUBERNETES = (1, 30)
 
 async def check_namespace(client: Client, namespace: str) -> None:
     """A cluster holds one Moorage, so a command aimed at another namespace is a mistake."""
-    try:
-        binding = await client.get(_ROLE_BINDING, Key("", NAME))
-    except ApiError as error:
-        # Who may only pause need not be able to read RBAC.
-        if error.status == 403:
-            return
-        raise
+    binding = await _binding(client, NAME)
     homes = [each.get("namespace") for each in (binding or {}).get("subjects", ())]
     if any(homes) and namespace not in homes:
         home = next(filter(None, homes))
         raise MoorageError(
             f"Moorage is installed in {home}, not in {namespace}; pass --namespace {home}"
         )
+
+
+async def lacking_roles(client: Client, features: Iterable[Feature]) -> list[Feature]:
+    """Those for which an installed server has no rights. None where there is no such server."""
+    if await _binding(client, NAME) is None:
+        return []
+    return [each for each in features if await _binding(client, f"{NAME}-{each}") is None]
+
+
+async def _binding(client: Client, name: str) -> Json | None:
+    try:
+        return await client.get(_ROLE_BINDING, Key("", name))
+    except ApiError as error:
+        # Who may only pause need not be able to read RBAC.
+        if error.status == 403:
+            return None
+        raise
 
 
 async def complete(client: Client, given: Values, *, all_namespaces: bool) -> Values:

@@ -30,7 +30,11 @@ async def install(
         objects = [
             each for each in render(selection, values) if each["kind"] in (NAMESPACE.name, CRD.name)
         ]
-        notes = []
+        notes = [
+            f"the installed server has no roles for the feature {feature}, and cannot get ready"
+            " while its CRDs exist: run `moorage install` without --crds-only"
+            for feature in await existing.lacking_roles(client, selection.features)
+        ]
     else:
         await existing.check_namespace(client, values.namespace)
         keeps_selectors = not (values.only_namespaces or all_namespaces)

@@ -1,6 +1,7 @@
 """`moorage install` and the manifests. No container runs here, so Moorage is always dead."""
 
 import base64
+import re
 
 import pytest
 import yaml
@@ -112,6 +113,8 @@ def test_an_upgrade_keeps_trust_and_what_the_operator_chose(cluster, kube):
     cluster.cli("install", "--features=Spot", "--image=moorage:1", "--only-namespaces=shop,blog")
     assert crd_names(kube) == {"spotworkloads.golem.spot-os.io"}
     assert "clusterrole/moorage-nodes" not in stored_manifests(kube)
+    warned = cluster.cli("install", "--crds-only", "--features=spot,nodes", "--dry-run").stderr
+    assert re.findall(r"no roles for the feature (\w+)", warned) == ["nodes"]
     bundle = base64.b64encode(b"a CA").decode()
     for kind in CONFIGURATIONS:
         configuration = kube.get(kind, "moorage")
