@@ -9,7 +9,7 @@ from moorage_app.terminal import print_table, say
 
 _HEADERS = (
     *("Namespace", "Component", "Spot", "On-demand", "Pending"),
-    *("Cost/h", "Cost/month", "Saved/month", "Interruptions/month", "Worst pool"),
+    *("Cost/h", "Cost a month", "Saved a month", "Interruptions a month", "Worst pool"),
 )
 
 
@@ -66,7 +66,10 @@ def _cost(amount: float | None, digits: int, line: Line) -> str:
 def _legend(report: Report) -> Iterator[str]:
     total, nodes = report.total, report.nodes
     if total.estimated or total.unrated or nodes.estimated:
-        yield "~ rests on an estimated spot price, or on the default interruption frequency."
+        yield (
+            "~ rests on an estimated spot price, on the default interruption frequency, "
+            "or on a nominal size for a pod that requests nothing."
+        )
     if total.unpriced or total.uncompared or nodes.unpriced:
         yield (
             "? is an unknown price, and +? a sum that leaves one out. "

@@ -27,7 +27,7 @@ class Line(Model):
     # The pool that holds most of the replicas, and how many that is.
     worst_pool: str | None
     worst_pool_loss: int
-    # How many replicas have an estimated price, no price, no on-demand price, no frequency.
+    # How many replicas have an estimated cost, no price, no on-demand price, no frequency.
     estimated: int
     unpriced: int
     uncompared: int

@@ -26,7 +26,7 @@ class Bill:
     # Of the pods with both prices: what the same shares cost on demand, and how much more that is.
     on_demand_hourly: float = 0
     hourly_savings: float = 0
-    # Pods whose price is an estimate, is unknown, or has no on-demand price to compare with.
+    # Pods whose cost is an estimate, is unknown, or has no on-demand price to compare with.
     estimated: int = 0
     unpriced: int = 0
     uncompared: int = 0
@@ -56,7 +56,7 @@ class Costing:
                 bill.pending += 1
             else:
                 _count(bill, node)
-                _charge(bill, node, self._share(pod, node))
+                _charge(bill, node, self._share(pod, node), share_estimated=not pod.requests)
         return bill
 
     def _share(self, pod: PodSummary, node: NodeFacts) -> float:
@@ -82,12 +82,12 @@ def _count(bill: Bill, node: NodeFacts) -> None:
         bill.on_demand += 1
 
 
-def _charge(bill: Bill, node: NodeFacts, share: float) -> None:
+def _charge(bill: Bill, node: NodeFacts, share: float, *, share_estimated: bool) -> None:
     if node.price is None:
         bill.unpriced += 1
         return
     bill.hourly += float(node.price) * share
-    bill.estimated += node.price_estimated
+    bill.estimated += node.price_estimated or share_estimated
     if node.on_demand_price is None:
         bill.uncompared += 1
     else:

@@ -83,6 +83,12 @@ def test_pods_never_pay_more_than_their_node_costs():
     assert [each.hourly_cost for each in bill.components] == [0.5, 0.5]
 
 
+def test_the_cost_of_a_pod_that_requests_nothing_is_an_estimate():
+    pods = [pod(of="web", nodeName="a"), replica("db", "a", 1, 1)]
+    built = fleet([node("a", price=1)], [spot_workload(web={}, db={})], pods=pods)
+    assert [line.estimated for line in report(built).components] == [0, 1]
+
+
 def test_estimates_and_unknown_prices_are_marked_and_never_zero(capsys):
     guessed = Row(on_demand_price=Decimal("0.40"), spot_savings=Decimal(75))
     nodes = [node("guess", type="m", frequency=None), node("own", price=0.2), node("blank")]
