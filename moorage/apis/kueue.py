@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, WithJsonSchema
+from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema
 
 from moorage.apis.base import Column, Condition, CustomKind, Documented, Int32, Resource, is_true
 from moorage.apis.core import PodSpec
@@ -161,12 +161,36 @@ class WorkloadSpec(Documented):
 
 
 class WorkloadStatus(Documented):
-    conditions: tuple[Condition, ...] = ()
+    # Keyed, so that a framework can apply Finished beside our Admitted with no conflict.
+    conditions: tuple[Condition, ...] = Field(
+        default=(),
+        json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
+    )
     """Admitted says what a waiting Workload lacks. Finished gives the quota back."""
+
+
+def _has_finished(workload: str) -> str:
+    return (
+        f"(has({workload}.status) && has({workload}.status.conditions)"
+        f" && {workload}.status.conditions.exists(c, c.type == '{FINISHED}' && c.status == 'True'))"
+    )
 
 
 class Workload(Resource):
     """Pods that wait for quota together."""
+
+    # A finished Workload keeps its admission, and would hold it again with no check of the quota.
+    model_config = ConfigDict(
+        json_schema_extra={
+            "x-kubernetes-validations": [
+                {
+                    "rule": f"!{_has_finished('oldSelf')} || {_has_finished('self')}",
+                    "fieldPath": ".status.conditions",
+                    "message": f"{FINISHED} must stay True; create a new Workload to run again",
+                }
+            ]
+        }
+    )
 
     spec: WorkloadSpec = WorkloadSpec()
     status: WorkloadStatus = WorkloadStatus()

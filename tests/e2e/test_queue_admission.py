@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from moorage.apis.kueue import IN_USE_FINALIZER, KUEUE_GROUP
+from moorage.apis.base import Key
+from moorage.apis.kueue import IN_USE_FINALIZER, KUEUE_GROUP, WORKLOAD
 from tests.e2e.harness import ApiError, condition, name_of, pod, taint, wait_for
 from tests.e2e.harness.queues import Team
 from tests.queue_builders import (
+    FINISHED,
     admission,
     cluster_queue,
     flavor,
@@ -211,6 +213,18 @@ def test_a_tenant_cannot_admit_its_own_workload(kube, team):
     grant(kube, "ClusterRole", "tenant", "", **rule)
     wait_for(lambda: tenant.apply(big), what="the ClusterRole to count")
     assert team.admitted() == {"big"}
+
+
+def test_a_framework_can_apply_finished_but_not_take_it_back(kube, team):
+    team.open(cpu=1).submit("done", cpu=1)
+    wait_for(lambda: condition(team.get("done"), "Admitted")["status"] == "True")
+    body = WORKLOAD.stub(Key(team.name, "done")) | {"status": FINISHED}
+    kube.kubectl("apply", "--server-side", "--subresource=status", "-f-", input=json.dumps(body))
+    team.submit("next", cpu=1)
+    team.wait_admitted("next")
+    for status in (None, {"conditions": [{"type": "Finished", "status": "False"}]}):
+        with pytest.raises(ApiError, match="Finished must stay True"):
+            kube.patch("Workload", "done", {"status": status}, team.name, subresource="status")
 
 
 def test_our_own_admissions_make_no_webhook_call(team, moorage):

@@ -48,6 +48,12 @@ spec:
       openAPIV3Schema:
         description: Pods that wait for quota together.
         type: object
+        x-kubernetes-validations:
+        - fieldPath: .status.conditions
+          message: Finished must stay True; create a new Workload to run again
+          rule: '!(has(oldSelf.status) && has(oldSelf.status.conditions) && oldSelf.status.conditions.exists(c,
+            c.type == ''Finished'' && c.status == ''True'')) || (has(self.status) && has(self.status.conditions)
+            && self.status.conditions.exists(c, c.type == ''Finished'' && c.status == ''True''))'
         properties:
           apiVersion:
             type: string
@@ -128,6 +134,9 @@ spec:
               conditions:
                 description: Admitted says what a waiting Workload lacks. Finished gives the quota back.
                 type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
                 items:
                   required:
                   - type
