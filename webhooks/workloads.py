@@ -1,4 +1,4 @@
-"""`/mutate/workloads` fills in priority and arrival. Validation asks who may admit."""
+"""`/mutate/workloads` fills in what is left out. Validation asks who may admit."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -6,11 +6,18 @@ from datetime import datetime
 from aiohttp import web
 from pydantic_core import from_json
 
-from moorage.apis.base import Json, Key, Kind, Model, Resource
-from moorage.apis.kueue import ADMIT, ARRIVAL, CLUSTER_QUEUE, Workload, WorkloadSpec
+from moorage.apis.base import Key, Kind, Model, Resource
+from moorage.apis.kueue import (
+    ADMIT,
+    ARRIVAL,
+    CLUSTER_QUEUE,
+    DEFAULT_POD_SET,
+    Workload,
+    WorkloadSpec,
+)
 from moorage.cluster.client import Client
 from moorage.cluster.queues import QueueCache
-from moorage.rules.queues.validation import check_workload
+from moorage.rules.queues.validation import check_workload, stored_pod_sets
 from moorage.rules.validation import FieldError
 from webhooks.patch import Patch
 from webhooks.resources import Change, Check
@@ -26,15 +33,20 @@ _ACCESS_REVIEW = Kind(
 )
 
 
-class _Priority(Model):
+class _Named(Model):
+    name: str = DEFAULT_POD_SET
+
+
+class _ArrivingSpec(Model):
     priority: int | None = None
     priority_class_name: str = ""
+    pod_sets: tuple[_Named, ...] = ()
 
 
 class _Arriving(Resource):
-    """Without its pod sets, so that one that is invalid gets as far as validation."""
+    """Without its pod specs, so that one that is invalid gets as far as validation."""
 
-    spec: _Priority = _Priority()
+    spec: _ArrivingSpec = _ArrivingSpec()
 
 
 def add_workload_route(
@@ -46,9 +58,11 @@ def add_workload_route(
         patch = Patch(from_json(body)["request"]["object"])
         if ARRIVAL not in request.object.annotations:
             patch.set(("metadata", "annotations", ARRIVAL), f"{now().timestamp() * 1e6:.0f}")
-        priority = await _priority(
-            queues, WorkloadSpec.model_construct(**dict(request.object.spec))
-        )
+        spec = request.object.spec
+        # A Go client sends an unset name as "", which the CRD's default leaves alone.
+        if [each.name for each in spec.pod_sets] == [""]:
+            patch.set(("spec", "podSets", 0, "name"), DEFAULT_POD_SET)
+        priority = await _priority(queues, WorkloadSpec.model_construct(**dict(spec)))
         if priority is not None:
             patch.set(("spec", "priority"), priority)
         return Verdict(patch=patch.operations)
@@ -65,11 +79,13 @@ def workload_check(queues: QueueCache, client: Client) -> Check[Workload]:
         if unfilled and priority is not None and request.operation == "CREATE":
             late = "was not filled in, as its PriorityClass appeared only just now; try again"
             errors.append(FieldError("spec.priority", late))
-        # As stored: the model drops most of a pod spec.
-        if old is not None and _pod_sets(request.object) != _pod_sets(request.old_object):
+        if old is not None and (
+            new.spec.pod_sets != old.spec.pod_sets
+            or stored_pod_sets(request.object or {}) != stored_pod_sets(request.old_object or {})
+        ):
             errors.append(FieldError("spec.podSets", "is immutable"))
         admission = new.spec.admission
-        if admission is not None and (old is None or old.spec.admission != admission):
+        if admission is not None and not admission.continues(old.spec.admission if old else None):
             user, queue = request.user_info, admission.cluster_queue
             if not await _may_admit(client, user, queue):
                 lack = f"the verb {ADMIT} on ClusterQueue {queue!r}, which {user.username} lacks"
@@ -84,10 +100,6 @@ async def _priority(queues: QueueCache, spec: WorkloadSpec) -> int | None:
     if queues.defaults.priority(spec) is None:
         await queues.priority_classes.refresh(Key("", spec.priority_class_name))
     return queues.defaults.priority(spec)
-
-
-def _pod_sets(raw: Json | None) -> object:
-    return (raw or {}).get("spec", {}).get("podSets")
 
 
 async def _may_admit(client: Client, user: UserInfo, queue: str) -> bool:

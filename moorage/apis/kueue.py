@@ -146,6 +146,13 @@ class Admission(Documented):
         given = (each for each in self.pod_set_flavors if each.name == pod_set)
         return next(given, None) or PodSetFlavors(name=pod_set)
 
+    def continues(self, earlier: "Admission | None") -> bool:
+        """Whether it is that admission still. Kueue's clients drop podRequests in an update."""
+        if earlier is None or self == earlier:
+            return earlier is not None
+        bare = (each.model_copy(update={"pod_requests": None}) for each in earlier.pod_set_flavors)
+        return self == earlier.model_copy(update={"pod_set_flavors": tuple(bare)})
+
 
 class WorkloadSpec(Documented):
     pod_sets: tuple[PodSet, ...] = ()

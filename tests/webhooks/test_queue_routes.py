@@ -16,7 +16,7 @@ from moorage.cluster.cache import Cache
 from moorage.cluster.queues import QueueCache
 from moorage.rules.queues.validation import check_cluster_queue
 from tests.builders import NOW
-from tests.queue_builders import admission, cluster_queue, priority_class, workload
+from tests.queue_builders import admission, cluster_queue, pod_set, priority_class, workload
 from webhooks.jobs import add_job_route
 from webhooks.resources import ResourceValidator
 from webhooks.workloads import add_workload_route, workload_check
@@ -82,6 +82,38 @@ async def test_a_workload_gets_its_priority_and_arrival(post, spec, priority):
     result = await mutated(post, "/mutate/workloads", workload("w", cpu="lots", spec=spec))
     assert result["spec"]["priority"] == priority
     assert int(result["metadata"]["annotations"][ARRIVAL]) == NOW.timestamp() * 10**6
+
+
+async def test_a_lone_pod_set_with_an_empty_name_is_main(post):
+    result = await mutated(post, "/mutate/workloads", workload("w", sets=[pod_set("")]))
+    assert result["spec"]["podSets"][0]["name"] == "main"
+
+
+def admitted(container, **recorded):
+    given = admission()
+    given["podSetFlavors"][0] |= recorded
+    return workload("w", containers=[container], spec={"admission": given})
+
+
+SIZED = {"resources": {"requests": {"cpu": 0.5, "memory": 0}, "limits": {"memory": "1024Mi"}}}
+REWRITTEN = {
+    "name": "",
+    "resources": {"requests": {"cpu": "500m", "memory": "0"}, "limits": {"memory": "1Gi"}},
+}
+NO_ZERO = {"resources": SIZED["resources"] | {"requests": {"cpu": 0.5}}}
+
+
+@pytest.mark.parametrize(
+    ("container", "allowed"),
+    [(REWRITTEN, True), (SIZED | {"image": "other"}, False), (NO_ZERO, False)],
+)
+async def test_a_typed_client_may_write_a_workload_back_in_its_own_form(post, container, allowed):
+    kind = {"group": KUEUE_GROUP, "kind": "Workload"}
+    old = admitted(SIZED, podRequests={"cpu": "1"})
+    sent = post("/validate/resources", admitted(container), kind=kind, oldObject=old)
+    verdict = await answer(sent)
+    assert verdict["allowed"] == allowed
+    assert allowed or verdict["status"]["message"].endswith("spec.podSets: is immutable")
 
 
 @pytest.mark.parametrize("version", ["v1beta1", "v1alpha2"])

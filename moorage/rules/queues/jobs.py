@@ -82,7 +82,8 @@ def backs(workload: Workload | None, job: Job) -> bool:
         and grant is not None
         and not workload.finished
         and workload.job_uid == job.uid
-        and workload.spec.admission == grant.admission
+        and workload.spec.admission is not None
+        and workload.spec.admission.continues(grant.admission)
         and [each.count for each in workload.spec.pod_sets] == [grant.count]
     )
 

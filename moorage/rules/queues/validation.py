@@ -1,8 +1,10 @@
 """What makes a ClusterQueue, a LocalQueue or a Workload invalid."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from decimal import Decimal
 
+from moorage.apis.base import Json
 from moorage.apis.core import PodSpec, ResourceRequirements
 from moorage.apis.kueue import (
     Admission,
@@ -14,7 +16,7 @@ from moorage.apis.kueue import (
     Workload,
     WorkloadSpec,
 )
-from moorage.apis.quantity import format_quantity
+from moorage.apis.quantity import format_quantity, parse_quantity
 from moorage.apis.selectors import REQUIRED
 from moorage.rules.matching import required_terms
 from moorage.rules.queues.demand import PodDefaults
@@ -85,12 +87,27 @@ def check_pod_sets(pod_sets: tuple[PodSet, ...]) -> Errors:
         yield from _check_pod_spec(f"{path}.spec", pod_set.spec)
 
 
+def stored_pod_sets(workload: Json) -> object:
+    """What their model drops too, in a form that a typed client's rewriting leaves the same."""
+    return _plain(workload.get("spec", {}).get("podSets"))
+
+
 def check_name(path: str, name: str) -> Errors:
     if not name:
         yield FieldError(path, "is required")
     elif not is_dns_subdomain(name):
         syntax = "at most 253 lower-case letters, digits, '-' or '.'"
         yield FieldError(path, f"{name!r} is not a valid name ({syntax})")
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: plain for key, each in value.items() if (plain := _plain(each))}
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    with suppress(ValueError):
+        return parse_quantity(value)
+    return value
 
 
 def _immutable(path: str, was: str) -> FieldError:
@@ -185,7 +202,7 @@ def _check_admission(admission: Admission, pod_sets: tuple[PodSet, ...]) -> Erro
 
 
 def _check_still_admitted(new: WorkloadSpec, old: WorkloadSpec) -> Errors:
-    if new.admission != old.admission:
+    if new.admission and not new.admission.continues(old.admission):
         yield FieldError("spec.admission", "can be set or cleared, but not edited")
     if new.queue_name != old.queue_name:
         yield FieldError("spec.queueName", f"must stay {old.queue_name!r} while admitted")

@@ -12,6 +12,7 @@ from tests.builders import NOW
 from tests.queue_builders import FINISHED, Office, admission, cluster_queue, pod_set, workload
 
 HELD = Grant.model_validate({"admission": admission(), "count": 2}).to_annotation()
+RECORDED = HELD.replace("}}", '},"podRequests":{"cpu":"2"}}', 1)
 COMPLETE = {"conditions": [{"type": "Complete", "status": "True"}]}
 LATE, EARLY = NOW.isoformat(), (NOW + timedelta(seconds=1)).isoformat()
 
@@ -63,6 +64,7 @@ STEPS = {
     "admitted": (job(), ADMITTED, Step.START),
     "few completions": (job(parallelism=9, completions=2), ADMITTED, Step.START),
     "running": (started(), ADMITTED, Step.WAIT),
+    "podRequests dropped": (started(grant=RECORDED), ADMITTED, Step.WAIT),
     "lowered": (started(parallelism=1), ADMITTED, Step.WAIT),
     "raised": (started(parallelism=3), ADMITTED, Step.STOP),
     "cleared": (started(), PENDING, Step.STOP),
