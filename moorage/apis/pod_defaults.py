@@ -1,9 +1,10 @@
-"""The kinds from which the API server fills in a pod: requests, overhead and priority."""
+"""The kinds from which the API server fills in a pod: requests, overhead, placement, priority."""
 
 from pydantic import Field
 
 from moorage.apis.base import Kind, Model, Resource
 from moorage.apis.quantity import ResourceList
+from moorage.apis.selectors import Toleration
 
 
 class Limit(Model):
@@ -24,8 +25,14 @@ class Overhead(Model):
     pod_fixed: ResourceList = Field(default_factory=dict)
 
 
+class Scheduling(Model):
+    node_selector: dict[str, str] = Field(default_factory=dict)
+    tolerations: tuple[Toleration, ...] = ()
+
+
 class RuntimeClass(Resource):
     overhead: Overhead = Overhead()
+    scheduling: Scheduling = Scheduling()
 
 
 class PriorityClass(Resource):

@@ -62,7 +62,7 @@ def feeding(board: Board, queues: QueueCache, wake: Callable[[], None]) -> Itera
         follow(queues.local_queues, _generation, in_local_queue)
         follow(queues.namespaces, lambda each: each.labels, lambda key: in_namespace(key.name))
         follow(queues.limit_ranges, lambda each: each.spec, lambda key: in_namespace(key.namespace))
-        follow(queues.runtime_classes, lambda each: each.overhead, everywhere)
+        follow(queues.runtime_classes, lambda each: (each.overhead, each.scheduling), everywhere)
         follow(queues.priority_classes, lambda each: (each.value, each.global_default), everywhere)
         yield
 

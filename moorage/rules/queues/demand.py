@@ -38,11 +38,22 @@ class PodDefaults:
 
     def filled(self, spec: PodSpec, namespace: str) -> PodSpec:
         """The spec as the API server would hand it to a webhook, were the pod created now."""
-        runtime_class = self.runtime_classes.get(Key("", spec.runtime_class_name or ""))
-        if runtime_class is not None:
-            spec = spec.model_copy(update={"overhead": runtime_class.overhead.pod_fixed})
-        defaults = self._container_defaults(namespace)
+        spec, defaults = self.with_runtime_class(spec), self._container_defaults(namespace)
         return _with_defaults(spec, defaults) if defaults else spec
+
+    def with_runtime_class(self, spec: PodSpec) -> PodSpec:
+        runtime_class = self.runtime_classes.get(Key("", spec.runtime_class_name or ""))
+        if runtime_class is None:
+            return spec
+        scheduling = runtime_class.scheduling
+        added = (each for each in scheduling.tolerations if each not in spec.tolerations)
+        return spec.model_copy(
+            update={
+                "overhead": runtime_class.overhead.pod_fixed,
+                "node_selector": scheduling.node_selector | spec.node_selector,
+                "tolerations": (*spec.tolerations, *added),
+            }
+        )
 
     def requests(self, spec: PodSpec, namespace: str) -> dict[str, Decimal]:
         requests = pod_requests(self.filled(spec, namespace))

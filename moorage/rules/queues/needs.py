@@ -29,9 +29,10 @@ class Need(NamedTuple):
 def needs_of(workload: Workload, queue: Queue, defaults: PodDefaults) -> Iterator[Need]:
     for pod_set in workload.spec.pod_sets:
         asked = times(defaults.requests(pod_set.spec, workload.namespace), pod_set.count)
+        spec = defaults.with_runtime_class(pod_set.spec)
         for group in queue.groups:
             if amounts := {name: asked.pop(name) for name in group.resources if name in asked}:
-                yield Need(pod_set.name, amounts, group.flavors, _obstacles(pod_set.spec, group))
+                yield Need(pod_set.name, amounts, group.flavors, _obstacles(spec, group))
         if asked:
             yield Need(pod_set.name, dict(sorted(asked.items())), (), {})
 

@@ -10,6 +10,7 @@ from tests.builders import container
 from tests.queue_builders import (
     Office,
     cluster_queue,
+    flavor,
     limit_range,
     priority_class,
     runtime_class,
@@ -69,6 +70,18 @@ def test_a_filled_spec_keeps_its_limits():
         "requests": {"cpu": "1", "memory": "8"},
         "limits": {"cpu": "1"},
     }
+
+
+def test_a_runtime_class_steers_the_choice_of_flavor_as_it_will_the_pod():
+    scheduling = {"nodeSelector": {"pool": "vm"}, "tolerations": [{"operator": "Exists"}]}
+    office = Office(
+        flavor("plain", pool="plain"),
+        flavor("vm", pool="vm", taints=[{"key": "vm", "effect": "NoSchedule"}]),
+        cluster_queue(cpu={"plain": 1, "vm": 1}),
+        runtime_class("vm") | {"scheduling": scheduling},
+        workload("w", cpu=1, runtimeClassName="vm"),
+    )
+    assert office.reserve().charge.amounts == {Slot("cpu", "vm"): 1}
 
 
 def test_an_admitted_workloads_charge_follows_a_default_up_but_never_down():
