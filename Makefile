@@ -5,7 +5,7 @@ BIN := .venv/bin
 WORKERS ?= $(shell cores=$$(nproc); echo $$((cores > 4 ? 8 : cores * 2)))
 TESTS ?= tests
 
-.PHONY: demo sandbox test lint format generate clean
+.PHONY: demo sandbox test bench lint format generate clean
 
 demo: .venv/.sandbox
 	@$(BIN)/moorage sandbox --demo
@@ -17,6 +17,10 @@ sandbox: .venv/.sandbox
 # the slow modules start early.
 test: .venv/.dev
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder $(PYTEST_FLAGS) $(TESTS)
+
+# For one row at small sizes: make bench BENCH='--quick admission'
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks $(BENCH)
 
 lint: .venv/.dev
 	$(BIN)/ruff format --check .
@@ -37,6 +41,6 @@ clean:
 $(BIN)/pip:
 	sh scripts/create-venv.sh $(PYTHON) .venv
 
-.venv/.sandbox .venv/.dev: .venv/.%: pyproject.toml | $(BIN)/pip
+.venv/.sandbox .venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	@touch $@ .venv/.sandbox

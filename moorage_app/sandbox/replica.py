@@ -15,6 +15,7 @@ class Replica:
     """Keeps its ports through restarts."""
 
     server: Process
+    program = "moorage_app"
 
     def __init__(
         self,
@@ -39,7 +40,7 @@ class Replica:
 
     def command(self, flags: Sequence[str]) -> list[str | Path]:
         return self.plane.python_command(
-            "moorage_app",
+            self.program,
             "serve",
             f"--kubeconfig={self.kubeconfig}",
             f"--namespace={self.namespace}",

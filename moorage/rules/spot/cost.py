@@ -11,7 +11,7 @@ from moorage.rules.spot.ranking import share_of
 
 HOURS_A_MONTH = 730
 # The middle of each bucket. The last has no upper end, so it is taken as 25%.
-_MONTHLY_RISK = (0.025, 0.075, 0.125, 0.175, 0.25)
+MONTHLY_RISK = (0.025, 0.075, 0.125, 0.175, 0.25)
 
 
 @dataclass(kw_only=True)
@@ -76,7 +76,7 @@ def _count(bill: Bill, node: NodeFacts) -> None:
     if node.spot:
         bill.spot += 1
         bill.pools[node.pool] += 1
-        bill.interruptions += _MONTHLY_RISK[node.frequency]
+        bill.interruptions += MONTHLY_RISK[node.frequency]
         bill.unrated += not node.frequency_known
     else:
         bill.on_demand += 1

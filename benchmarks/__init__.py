@@ -1,0 +1,1 @@
+"""Measures Moorage beside its baselines, on a real control plane: `make bench`."""

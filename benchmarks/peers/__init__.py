@@ -1,0 +1,1 @@
+"""Other webhooks that make the same mutation as Moorage."""

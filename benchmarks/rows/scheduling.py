@@ -1,0 +1,60 @@
+"""Pods scheduled a second, beside the same kube-scheduler with no extender."""
+
+import random
+from contextlib import nullcontext
+from functools import partial
+
+from benchmarks import objects, scenario
+from benchmarks.results import MOORAGE, Options, Reading, Result, Target, require
+from benchmarks.stage import Stage, serving
+from moorage.apis.base import Json
+from moorage_app.scheduler_config import scheduler_config
+
+_BARE, _SAMPLING = "No extender", "No extender, default sampling"
+# Nodes, and the pods of one trial.
+_SIZES, _QUICK_SIZES = {1000: 2000, 5000: 1000}, {1000: 400}
+
+
+def measure(options: Options) -> Result:
+    result = Result()
+    for nodes, pods in (_QUICK_SIZES if options.quick else _SIZES).items():
+        with Stage() as stage:
+            race = _Race(stage, nodes, pods)
+            trials = {name: partial(race.run, name) for name in (MOORAGE, _BARE, _SAMPLING)}
+            result.interleave(trials, options.rounds)
+        what = f"Rate against no extender, {nodes:,} nodes"
+        result.targets.append(Target(what, result.ratio(race.measure, _BARE), at_least=1))
+    return result
+
+
+class _Race:
+    """Each trial binds the same waiting pods, on empty nodes."""
+
+    def __init__(self, stage: Stage, nodes: int, pods: int) -> None:
+        self.measure = f"Pods a second, {nodes:,} nodes"
+        self._stage = stage
+        self._nodes = scenario.made_up_nodes(nodes)
+        stage.create(scenario.node_object(*each) for each in self._nodes.items())
+        services = scenario.made_up_services(pods)
+        self._shop = scenario.Shop(stage, services)
+        self._pods = self._shop.pods(scenario.shuffled_replicas(services))
+        dice = random.Random(4)
+        for pod in self._pods:
+            objects.vary(pod, dice)
+
+    def run(self, contender: str) -> Reading:
+        stage, replica = self._stage, self._stage.replica()
+        config: Json = scheduler_config(extender_url=replica.extender_url)
+        if contender != MOORAGE:
+            del config["extenders"]
+        if contender == _SAMPLING:
+            del config["percentageOfNodesToScore"]
+        stage.create(self._pods)
+        # A baseline has the cores to itself.
+        with serving(replica) if contender == MOORAGE else nullcontext():
+            rate = stage.schedule(config, len(self._pods))
+        if contender == MOORAGE:
+            broken = self._shop.audit(self._nodes).broken_rules()
+            require(not broken, "; ".join(broken[:5]))
+        stage.delete_pods(self._pods)
+        return {self.measure: rate}
