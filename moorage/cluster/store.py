@@ -1,5 +1,6 @@
 """The objects of one kind, with indexes and subscribers."""
 
+import asyncio
 import logging
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Generic, Protocol, TypeVar
@@ -7,6 +8,9 @@ from typing import Generic, Protocol, TypeVar
 from moorage.apis.base import Key
 
 log = logging.getLogger(__name__)
+
+# A few milliseconds of work for each of the controllers, which all start at once.
+_REPLAYED_BETWEEN_PAUSES = 250
 
 
 class Stored(Protocol):
@@ -71,8 +75,18 @@ class Store(Mapping[Key, T]):
         """Call `handler(old, new)` for what is here and on each change, until unsubscribed."""
         for each in list(self._objects.values()):
             _call(handler, None, each)
+        return self.on_change(handler)
+
+    def on_change(self, handler: Handler[T]) -> Callable[[], None]:
         self._handlers.append(handler)
         return lambda: self._handlers.remove(handler)
+
+    async def replay(self, handler: Handler[T]) -> None:
+        """Call `handler(None, each)` for what is here now, and let requests be served meanwhile."""
+        for count, each in enumerate(list(self._objects.values()), 1):
+            _call(handler, None, each)
+            if count % _REPLAYED_BETWEEN_PAUSES == 0:
+                await asyncio.sleep(0)
 
     def put(self, new: T) -> None:
         old = self._objects.get(new.key)

@@ -77,7 +77,9 @@ class Controller(Generic[K]):
         try:
             with ExitStack() as subscriptions:
                 for informer, handler in self._watches:
-                    subscriptions.callback(informer.subscribe(handler))
+                    subscriptions.callback(informer.on_change(handler))
+                for informer, handler in self._watches:
+                    await informer.replay(handler)
                 for key in initial:
                     self.enqueue(key)
                 async with asyncio.TaskGroup() as group:
