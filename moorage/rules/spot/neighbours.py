@@ -62,6 +62,9 @@ class Neighbours:
         objection = Objection("network", f"less than {wanted} Gbps of network bandwidth is left")
 
         def judge(name: str, facts: NodeFacts) -> Objection | None:
+            # That the node has enough for this pod alone is one of its own rules.
+            if name not in taken and name not in maybe_taken:
+                return None
             left = (facts.network_gbps or ZERO) - taken[name] - wanted
             if 0 <= left < maybe_taken[name]:
                 selection.depends_on += undecided
