@@ -131,11 +131,13 @@ class Informer(Store[T]):
         async for version, items in self.feed.pages(self._client):
             for item in items:
                 key, _ = _identify(item)
-                present.add(key)
                 if self._ahead.get(key, 0) <= version:
                     self._take(key, item)
+                # The stored key, so that a list holds no second copy of every name.
+                present.add(self._objects[key].key if key in self._objects else key)
         self._ahead = {key: ahead for key, ahead in self._ahead.items() if ahead > version}
-        for key in {*self, *self.invalid} - present - self._ahead.keys():
+        absent = (self._objects.keys() - present) | (self.invalid.keys() - present)
+        for key in absent - self._ahead.keys():
             self._forget(key)
         self._version, self._last_heard = version, time.monotonic()
         self.listed.set()

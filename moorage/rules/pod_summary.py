@@ -1,5 +1,6 @@
 """The few facts that the cache keeps of every pod in the cluster."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -87,7 +88,7 @@ def summarize(pod: Pod) -> PodSummary:
         requests=_shared(tuple(pod_requests(pod.spec).items())),
         priority=pod.spec.priority or 0,
         scheduler_name=pod.spec.scheduler_name,
-        node_name=pod.spec.node_name,
+        node_name=sys.intern(pod.spec.node_name),
         phase=pod.status.phase,
         ready_since=(
             (ready.last_transition_time or created) if ready and ready.status == "True" else None
