@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from moorage.rules.catalog.cells import BUCKETS
@@ -21,6 +22,8 @@ class Objection(NamedTuple):
 WAITS = Objection("fallback", "the node is on-demand, and the component's fallback is Wait")
 
 
+# Neither argument ever changes, and a filter asks about some hundreds of kinds of node.
+@lru_cache(maxsize=16384)
 def objection_to(node: NodeFacts, policy: ComponentPolicy) -> Objection | None:
     """Why a new pod of the component may not go there. `fallback` is judged apart."""
     if node.interrupted:
