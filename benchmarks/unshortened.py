@@ -6,5 +6,5 @@ from moorage.rules.spot import placement
 from moorage_app.cli import main
 
 if __name__ == "__main__":
-    placement.SHORTLIST = sys.maxsize
+    placement.MANY_NODES = sys.maxsize
     main()

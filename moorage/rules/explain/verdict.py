@@ -48,7 +48,8 @@ def best_of(world: World, pod: Pod, fitting: Sequence[str]) -> str | None:
     if policy is None:
         return next(iter(_emptiest_first(world, pod, fitting)), None)
     placing = Placing(pod, policy, world.fleet, world.now)
-    return next(iter(placing.ranking.best_first(placing.choose(fitting).nodes, most=1)), None)
+    offered = placing.choose(fitting).nodes
+    return placing.ranking.best(offered) if offered else None
 
 
 def filter_as_scheduler(

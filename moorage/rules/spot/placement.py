@@ -16,8 +16,9 @@ from moorage.rules.spot.policy import ComponentPolicy
 from moorage.rules.spot.ranking import Ranking, alike
 from moorage.rules.spot.selection import Selection
 
-# The scheduler scores every node that it is given, which costs more than the whole filter.
-SHORTLIST = 64
+# Where more are allowed, only the best is offered. Given one node, the scheduler scores none and
+# spares its call to `/prioritize`.
+MANY_NODES = 64
 
 _FOR_FLOOR = Objection("minOnDemand", "the component is short of its replicas on on-demand nodes")
 _SPOT_FIRST = Objection("fallback", "the node is on-demand, and an allowed spot node has room")
@@ -58,15 +59,15 @@ class Placing:
     def choose(self, names: Iterable[str]) -> Selection:
         """The allowed nodes to offer the scheduler. All are of one capacity type."""
         selection = self.allowed(names)
+        many = sum(map(len, selection.nodes.values())) > MANY_NODES
         if self.short_of_floor:
             selection.prefer_alike(lambda node: not node.spot, _FOR_FLOOR)
         Leading(Neighbours(self.pod, self._policy, self._fleet)).prefer(selection)
         selection.prefer_alike(lambda node: node.spot, _SPOT_FIRST)
         if any(node.spot for node in selection.nodes):
             self._spread(selection)
-        if not self.ranking.pod_has_preferences and len(selection.names) > SHORTLIST:
-            best = self.ranking.best_first(selection.nodes, most=SHORTLIST)
-            selection.prefer_each(set(best), _OUTRANKED)
+        if many and not self.ranking.pod_has_preferences:
+            selection.prefer_each({self.ranking.best(selection.nodes)}, _OUTRANKED)
         return selection
 
     def in_flight(self, selection: Selection) -> Placement:
@@ -98,7 +99,7 @@ class Placing:
             selection.prefer_alike(lambda node: possible[node.pool] < most, _POOL_FULL)
         if self._desired > 1 and self.pod.owner and not self.ranking.pod_has_preferences:
             # With one pool to choose from, the next replica knows this one's without waiting.
-            best = self._fleet.facts[self.ranking.best_first(selection.nodes, most=1)[0]]
+            best = self._fleet.facts[self.ranking.best(selection.nodes)]
             selection.prefer_alike(lambda node: node.pool == best.pool, _OUTRANKED)
 
 

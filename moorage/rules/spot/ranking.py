@@ -1,8 +1,10 @@
 """Which allowed node is best: the cheapest for the pod's share of it, the safest, the fullest."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from moorage.apis.core import PodSpec
@@ -61,15 +63,19 @@ class Ranking:
             self._ranks[node] = Rank(self._is_last_resort(node), self._cost(node), risk)
         return self._ranks[node]
 
-    def best_first(self, nodes: Alike, *, most: int | None = None) -> list[str]:
+    def best_first(self, nodes: Alike) -> list[str]:
         """Ties go to the fuller node, as only an emptied node saves money."""
         ordered: list[str] = []
         for names in self._by_rank(nodes).values():
-            if most is not None and len(ordered) >= most:
-                break
             # By name first, so that a burst keeps filling the same nodes before the cache sees it.
             ordered += sorted(sorted(names), key=self._fleet.fullness, reverse=True)
-        return ordered[:most]
+        return ordered
+
+    def best(self, nodes: Alike) -> str:
+        """The first of `best_first`, for less work."""
+        top = min(map(self.rank, nodes))
+        tied = (name for facts in nodes if self._ranks[facts] == top for name in nodes[facts])
+        return max(sorted(tied), key=self._fleet.fullness)
 
     def scores(self, nodes: Alike) -> dict[str, int]:
         """From 0 to 10. The best nodes always score strictly above any that rank lower."""
@@ -117,27 +123,22 @@ class Ranking:
 def share_of(node: NodeFacts, requests: Mapping[str, float]) -> float:
     """The largest fraction that the requests take of any of the node's resources."""
     requests = requests or _NOMINAL_REQUESTS
-    shares = (
-        requests[name] / float(amount)
-        for name, amount in node.allocatable
-        if amount and name in requests
-    )
+    shares = [requests[name] / amount for name, amount in _sizes_of(node) if name in requests]
     return max(shares, default=1.0)
+
+
+@lru_cache(maxsize=8192)
+def _sizes_of(node: NodeFacts) -> list[tuple[str, float]]:
+    return [(name, float(amount)) for name, amount in node.allocatable if amount]
 
 
 def alike(names: Iterable[str], facts: Mapping[str, NodeFacts]) -> tuple[Alike, list[str]]:
     """The names by their facts, and those of nodes that are not known."""
-    known: Alike = {}
-    unknown: list[str] = []
+    grouped: dict[NodeFacts | None, list[str]] = defaultdict(list)
     for name in names:
-        node = facts.get(name)
-        if node is None:
-            unknown.append(name)
-        elif node in known:
-            known[node].append(name)
-        else:
-            known[node] = [name]
-    return known, unknown
+        grouped[facts.get(name)].append(name)
+    known = {node: members for node, members in grouped.items() if node is not None}
+    return known, grouped[None]
 
 
 def _descending(levels: Sequence[list[str]], top: int, lowest: int) -> dict[str, int]:

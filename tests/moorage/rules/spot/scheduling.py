@@ -23,7 +23,7 @@ def send(fleet, of="web", **arguments):
     decision = placing(fleet, new_pod)
     selection = decision.choose(fleet.nodes)
     fleet.in_flight.add(decision.in_flight(selection))
-    (best,) = decision.ranking.best_first(selection.nodes, most=1)
+    best = decision.ranking.best(selection.nodes)
     return new_pod.model_copy(update={"spec": new_pod.spec.model_copy(update={"node_name": best})})
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moorage.rules.spot.facts import Pool
-from moorage.rules.spot.placement import SHORTLIST
+from moorage.rules.spot.placement import MANY_NODES
 from moorage.rules.spot.ranking import Ranking, alike
 from tests.builders import NOW, container, fleet, node, pod, spot_workload
 from tests.moorage.rules.spot.scheduling import offered
@@ -72,8 +72,10 @@ def test_only_the_cheapest_get_the_top_score(cents, has_preferences):
     assert all(type(each) is int and each >= (7 if has_preferences else 0) for each in by_price)
 
 
-def test_many_allowed_nodes_become_a_shortlist_of_the_best():
+def test_of_many_allowed_nodes_only_the_best_is_offered():
     nodes = [node(f"n{i:03}", price=0.1 if i >= 100 else 0.2) for i in range(200)]
     state = fleet(nodes, [spot_workload(web={})], pods=[pod(cpu=1, nodeName="n199")])
-    assert offered(state) == [*(f"n{100 + i}" for i in range(SHORTLIST - 1)), "n199"]
+    assert offered(state) == ["n199"]
     assert len(offered(state, **PREFERENCE)) == 200
+    few = fleet(nodes[:MANY_NODES], [spot_workload(web={})])
+    assert len(offered(few)) == MANY_NODES
