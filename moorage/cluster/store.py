@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Generic, Protocol, TypeVar
 
@@ -9,8 +10,8 @@ from moorage.apis.base import Key
 
 log = logging.getLogger(__name__)
 
-# A few milliseconds of work for each of the controllers, which all start at once.
-_REPLAYED_BETWEEN_PAUSES = 250
+# Short, as a request waits for a turn of every controller, and they all start at once.
+_REPLAY_TURN_SECONDS = 0.001
 
 
 class Stored(Protocol):
@@ -83,10 +84,12 @@ class Store(Mapping[Key, T]):
 
     async def replay(self, handler: Handler[T]) -> None:
         """Call `handler(None, each)` for what is here now, and let requests be served meanwhile."""
-        for count, each in enumerate(list(self._objects.values()), 1):
+        resumed = time.monotonic()
+        for each in list(self._objects.values()):
             _call(handler, None, each)
-            if count % _REPLAYED_BETWEEN_PAUSES == 0:
+            if time.monotonic() - resumed > _REPLAY_TURN_SECONDS:
                 await asyncio.sleep(0)
+                resumed = time.monotonic()
 
     def put(self, new: T) -> None:
         old = self._objects.get(new.key)
