@@ -25,6 +25,8 @@ _GRACE_SECONDS = 0.25
 _FRONT = 10
 _FRONT_BATCH_SECONDS = 1
 _FRONT_PAUSE_SECONDS = 0.1
+# While admissions are being written, telling a long backlog why it waits would halve their rate.
+_GIVE_WAY_SECONDS = 0.1
 
 
 async def write_conditions(
@@ -82,7 +84,8 @@ class WorkloadConditions:
             await self._write(workload, admitted_conditions(workload, self._context.now()))
 
     async def _tell_waiting(self, key: Key) -> None:
-        await self._explain(key)
+        if await self._explain(key) and self._board.reservations:
+            await asyncio.sleep(_GIVE_WAY_SECONDS)
 
     async def _tell_front(self, queue: str) -> None:
         for entry in list(islice(self._board.backlog.line(queue), _FRONT)):
