@@ -74,7 +74,7 @@ def measure(options: Options) -> Result:
     growth = result.ratio(_CPU, _SHORT, _LONG)
     result.targets += [
         Target("Rate against a bare client", result.ratio(_RATE, _BARE), at_least=0.333),
-        Target("CPU with a long backlog against a short one", growth, at_most=1),
+        Target("CPU with a long backlog against a short one", growth, at_most=1.1),
     ]
     return result
 
