@@ -1,4 +1,5 @@
 import signal
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -53,12 +54,13 @@ def test_two_replicas_that_start_together_agree_on_one_ca(kube, pair):
 
 
 @pytest.mark.parametrize("kind", [MUTATING, VALIDATING], ids=lambda kind: kind.name)
-def test_a_blanked_ca_bundle_is_repaired_within_five_seconds(kube, pair, kind):
+def test_a_blanked_ca_bundle_is_repaired_as_soon_as_it_is_seen(kube, pair, kind):
+    """Nothing but the watch can explain a repair, as the only timer is hourly."""
     authority, _ = agreed(kube, pair)
     kube.patch(kind, "moorage", [{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}])
-    wait_for(
-        lambda: kube.get(kind, "moorage")["webhooks"][0]["clientConfig"]["caBundle"], timeout=5
-    )
+    started = time.monotonic()
+    wait_for(lambda: kube.get(kind, "moorage")["webhooks"][0]["clientConfig"]["caBundle"])
+    print(f"repaired after {time.monotonic() - started:.1f} s")
     assert published(kube) == (authority,)
     wait_for(lambda: is_mutated(kube))
 
