@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from moorage.apis.core import Node, Pod, PodSpec
 from moorage.apis.quantity import ZERO, format_quantity
-from moorage.apis.selectors import Taint, Toleration
+from moorage.apis.selectors import Taint
 from moorage.rules.matching import required_terms, selects_node, untolerated
 from moorage.rules.peers import Peers, Surroundings
 from moorage.rules.requests import Requests, pod_requests
@@ -53,12 +53,6 @@ def lacking(requests: Requests, node: Node, used: Requests) -> list[str]:
         for name, amount in requests.items()
         if used.get(name, ZERO) + amount > allocatable.get(name, ZERO)
     ]
-
-
-def welcomes(node: Node, spec: PodSpec, also_tolerating: tuple[Toleration, ...] = ()) -> bool:
-    """Whether the pod's selectors and tolerations let it onto the node."""
-    tolerations = spec.tolerations + also_tolerating
-    return selects_node(spec, node) and not untolerated(node.spec.taints, tolerations)
 
 
 def _describe_affinity(spec: PodSpec) -> str:

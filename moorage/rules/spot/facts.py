@@ -55,7 +55,7 @@ class NodeFacts:
     behavior: str
     hibernation: bool | None
     allocatable: tuple[tuple[str, Decimal], ...]
-    soft_taints: tuple[Taint, ...]
+    taints: tuple[Taint, ...]
     # Each of these three is the signal that says so, or empty.
     interrupted: str
     leaving: str
@@ -93,7 +93,7 @@ def node_facts(
         behavior=behavior_name(labels.get(BEHAVIOR_LABEL, "")),
         hibernation=listed.hibernation,
         allocatable=tuple(node.status.allocatable.items()),
-        soft_taints=tuple(t for t in node.spec.taints if t.effect == "PreferNoSchedule"),
+        taints=node.spec.taints,
         interrupted=signals.interruption_taint(node) or signals.INTERRUPTED_EVENT * notified,
         leaving=signals.leaving_signal(node),
         at_risk=signals.risk_signal(node),

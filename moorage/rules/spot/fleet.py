@@ -30,7 +30,7 @@ ONE_POD: Requests = {"pods": Decimal(1)}
 
 @dataclass(slots=True)
 class Usage:
-    """The pods that hold room on a node, and the sum of their requests."""
+    """The pods that hold room on a node, and the sum of their requests, `pods` included."""
 
     pods: dict[Key, PodSummary] = field(default_factory=dict)
     requests: dict[str, Decimal] = field(default_factory=dict)
@@ -155,9 +155,11 @@ class Fleet:
 
     def used(self, node: str, *, without: Collection[str] = ()) -> Requests:
         """What is taken of a node, `pods` included, once the pods with those UIDs are gone."""
-        usage = self.usage.get(node) or Usage()
-        used = usage.requests | {"pods": Decimal(len(usage.pods))}
-        for pod in usage.pods.values() if without else ():
+        usage = self.usage.get(node)
+        if usage is None or not without:
+            return usage.requests if usage else {}
+        used = dict(usage.requests)
+        for pod in usage.pods.values():
             if pod.uid in without:
                 add_to(used, {**pod.requests, **ONE_POD}, -1)
         return used
@@ -196,6 +198,7 @@ class Fleet:
             usage = self.usage.get(pod.node_name) or self.usage.setdefault(pod.node_name, Usage())
             _file(usage.pods, pod, sign)
             add_to(usage.requests, pod.requests, sign)
+            add_to(usage.requests, ONE_POD, sign)
             if not usage.pods:
                 del self.usage[pod.node_name]
         if pod.active and (group := group_of(pod)):

@@ -41,6 +41,14 @@ class Neighbours:
     def arriving(self, policy: ComponentPolicy) -> list[Placement]:
         return self.fleet.in_flight.of_component(policy.claim)
 
+    def bandwidth_taken(self) -> Counter[str]:
+        """By node, in Gbps, what the pods that are staying there ask for."""
+        taken = Counter[str]()
+        for other in self.fleet.policies.networked:
+            for name, pods in self.hosts(other).items():
+                taken[name] += pods * other.network_gbps
+        return taken
+
     def _require_leader(self, selection: Selection, leader: ComponentPolicy) -> None:
         hosts = self.hosts(leader)
         objection = Objection("affinity", f"affinity needs a pod of {leader.name} on the node")
@@ -49,11 +57,9 @@ class Neighbours:
             selection.depends_on += self.arriving(leader)
 
     def _require_bandwidth(self, selection: Selection) -> None:
-        taken, maybe_taken = Counter[str](), Counter[str]()
+        taken, maybe_taken = self.bandwidth_taken(), Counter[str]()
         undecided = []
         for other in self.fleet.policies.networked:
-            for name, pods in self.hosts(other).items():
-                taken[name] += pods * other.network_gbps
             for placement in self.arriving(other):
                 undecided.append(placement)
                 counter = taken if len(placement.nodes) == 1 else maybe_taken

@@ -107,10 +107,11 @@ class Ranking:
 
     def _is_last_resort(self, node: NodeFacts) -> bool:
         tolerations = self._spec.tolerations
+        soft = (taint for taint in node.taints if taint.effect == "PreferNoSchedule")
         return (
             bool(node.at_risk)
             or (node.spot and node.pool in self._interrupted)
-            or any(not any(tolerates(t, taint) for t in tolerations) for taint in node.soft_taints)
+            or any(not any(tolerates(t, taint) for t in tolerations) for taint in soft)
         )
 
     def _cost(self, node: NodeFacts) -> float:
