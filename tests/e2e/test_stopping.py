@@ -84,7 +84,7 @@ def test_pause_stops_mutation_filter_evacuation_and_drains_until_resume(cluster,
         kube.patch("Node", "doomed", INTERRUPTED)
         kube.annotate("Node", "outdated", AWAITS_A_DRAIN)
         wait_for(lambda: evacuation_passes() > passes)
-        wait_message(kube, "workers", "waits for moorage resume")
+        wait_message(kube, "workers", "waiting for moorage resume")
         assert set(map(name_of, kube.pods(namespace))) == running
         assert not kube.pods(namespace, RELEASED)
         assert not kube.get("Node", "outdated")["spec"].get("unschedulable")
