@@ -155,7 +155,7 @@ def _repairs_needed(
         elif obstacle:
             fate = f"cannot be replaced, as {obstacle}"
         else:
-            fate = "will be replaced" if mode == "Enforce" else "would be replaced in mode Enforce"
+            fate = "await repair" if mode == "Enforce" else "would be replaced in mode Enforce"
         yield f"{count} pod(s) {fate} ({reason})"
 
 
