@@ -4,13 +4,14 @@ Requests are made into bytes beforehand, and a reply is only cut out of the stre
 """
 
 import asyncio
+import gc
 import ssl
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Coroutine, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import uvloop
 from pydantic_core import to_json
@@ -19,7 +20,18 @@ from benchmarks.results import WrongAnswer
 from benchmarks.wire import cut_reply
 from moorage_app.sandbox.processes import LOOPBACK
 
+T = TypeVar("T")
+
 MERGE_PATCH = "application/merge-patch+json"
+
+
+def run_unpaused(work: Coroutine[Any, Any, T]) -> T:
+    """Without the cycle collector, whose pauses here would be counted as the server's."""
+    gc.disable()
+    try:
+        return uvloop.run(work)
+    finally:
+        gc.enable()
 
 
 class Reply(NamedTuple):
@@ -112,5 +124,5 @@ class Endpoint:
         async def run() -> None:
             await asyncio.gather(*(work() for _ in range(connections)))
 
-        uvloop.run(run())
+        run_unpaused(run())
         return [replies[number] for number in range(len(replies))]

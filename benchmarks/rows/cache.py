@@ -7,12 +7,10 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 
-import uvloop
-
 from benchmarks import objects
 from benchmarks.answers import patched_pod
 from benchmarks.crowd import REPLICAS, Crowd
-from benchmarks.load import Endpoint
+from benchmarks.load import Endpoint, run_unpaused
 from benchmarks.results import Options, Reading, Result, Target, require
 from benchmarks.stage import LONG_LEASE, Stage, metric, resident_megabytes, serving
 from moorage.apis import labels as label
@@ -95,7 +93,9 @@ class _Cluster:
             )
 
     def _all_counted(self) -> bool:
-        return all("status" in each for each in self._stage.kube.list(SPOT_WORKLOAD))
+        # One at a time, as parsing a long list would hold up the probe.
+        get, keys = partial(self._stage.kube.get, SPOT_WORKLOAD), self._crowd.workloads
+        return all("status" in get(key.name, key.namespace) for key in reversed(keys))
 
     def _first_counted(self) -> bool:
         key = self._crowd.workloads[0]
@@ -126,4 +126,4 @@ class _Cluster:
             await waiting
             return slowest * 1000
 
-        return uvloop.run(probe())
+        return run_unpaused(probe())

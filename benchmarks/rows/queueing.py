@@ -8,11 +8,9 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any, NamedTuple
 
-import uvloop
-
 from benchmarks import objects
 from benchmarks.answers import QuotaBook
-from benchmarks.load import MERGE_PATCH
+from benchmarks.load import MERGE_PATCH, run_unpaused
 from benchmarks.results import MOORAGE, Options, Reading, Result, Target, WrongAnswer, require
 from benchmarks.stage import Stage, cpu_seconds
 from moorage.apis.base import Json, Key, Kind, Model, Resource, is_true
@@ -110,7 +108,7 @@ class _Backlog:
         replica = self._stage.replica(registered=True)
         replica.start_server()
         try:
-            return uvloop.run(self._finish_all(version, replica.server))
+            return run_unpaused(self._finish_all(version, replica.server))
         except TimeoutError:
             raise WrongAnswer(str(replica.server.failure("left Workloads waiting"))) from None
 

@@ -8,11 +8,12 @@ from benchmarks import objects, scenario
 from benchmarks.results import MOORAGE, Options, Reading, Result, Target, require
 from benchmarks.stage import Stage, serving
 from moorage.apis.base import Json
-from moorage_app.scheduler_config import scheduler_config
+from moorage_app.scheduler_config import DEFAULT_SCHEDULER_NAME, scheduler_config
 
 _BARE, _SAMPLING = "No extender", "No extender, default sampling"
+_STOCK = "No extender, stock profile"
 # Nodes, and the pods of one trial.
-_SIZES, _QUICK_SIZES = {1000: 2000, 5000: 1000}, {1000: 400}
+_SIZES, _QUICK_SIZES = {1000: 1000, 5000: 500}, {1000: 400}
 
 
 def measure(options: Options) -> Result:
@@ -20,8 +21,8 @@ def measure(options: Options) -> Result:
     for nodes, pods in (_QUICK_SIZES if options.quick else _SIZES).items():
         with Stage() as stage:
             race = _Race(stage, nodes, pods)
-            trials = {name: partial(race.run, name) for name in (MOORAGE, _BARE, _SAMPLING)}
-            result.interleave(trials, options.rounds)
+            names = (MOORAGE, _BARE, _SAMPLING, _STOCK)
+            result.interleave({name: partial(race.run, name) for name in names}, options.rounds)
         what = f"Rate against no extender, {nodes:,} nodes"
         result.targets.append(Target(what, result.ratio(race.measure, _BARE), at_least=1))
     return result
@@ -49,6 +50,8 @@ class _Race:
             del config["extenders"]
         if contender == _SAMPLING:
             del config["percentageOfNodesToScore"]
+        if contender == _STOCK:
+            config["profiles"] = [{"schedulerName": DEFAULT_SCHEDULER_NAME}]
         stage.create(self._pods)
         # A baseline has the cores to itself.
         with serving(replica) if contender == MOORAGE else nullcontext():
