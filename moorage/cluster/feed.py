@@ -20,6 +20,10 @@ M = TypeVar("M")
 # Either count is parsed in a few tens of milliseconds, which is how long requests then wait.
 _PAGE_SIZE = 250
 _EVENTS_BETWEEN_PAUSES = 50
+# No request is answered before the first list ends, and etcd counts all that is left for each page.
+_FIRST_PAGE_SIZE = 1000
+# Long enough for a request that waited for one page to be answered before the next.
+_BETWEEN_PAGES_SECONDS = 0.002
 # How late the end of a watch may be before the connection counts as dead.
 _SILENCE_MARGIN_SECONDS = 5
 
@@ -52,13 +56,17 @@ class Feed:
     def _selectors(self) -> dict[str, str]:
         return {"labelSelector": self.labels, "fieldSelector": self.fields}
 
-    async def pages(self, client: Client) -> AsyncIterator[tuple[int, list[Resource | Json]]]:
+    async def pages(
+        self, client: Client, *, first: bool = False
+    ) -> AsyncIterator[tuple[int, list[Resource | Json]]]:
         """A consistent list: each page's objects, with the version that they were read at."""
         page_type, _ = _envelopes(self.kind.model)
-        query = {"limit": str(_PAGE_SIZE), **self._selectors}
+        query = {"limit": str(_FIRST_PAGE_SIZE if first else _PAGE_SIZE), **self._selectors}
         while True:
             raw = await client.call_raw("GET", self.kind.path(self.namespace), query=query)
-            page = parse_stored(page_type.model_validate_json, raw)
+            async with client.parsing:
+                page = parse_stored(page_type.model_validate_json, raw)
+                await asyncio.sleep(_BETWEEN_PAGES_SECONDS)
             yield int(page.metadata["resourceVersion"]), page.items or []
             query["continue"] = page.metadata.get("continue", "")
             if not query["continue"]:

@@ -128,10 +128,10 @@ class Informer(Store[T]):
         self._ahead.clear()
         present: set[Key] = set()
         version = 0
-        async for version, items in self.feed.pages(self._client):
+        async for version, items in self.feed.pages(self._client, first=not self._version):
             for item in items:
                 key, _ = _identify(item)
-                if self._ahead.get(key, 0) <= version:
+                if self._ahead.get(key, 0) <= version and not self._has(key, item):
                     self._take(key, item)
                 # The stored key, so that a list holds no second copy of every name.
                 present.add(self._objects[key].key if key in self._objects else key)
@@ -158,6 +158,12 @@ class Informer(Store[T]):
         if time.monotonic() - started >= self._watch_seconds / 2:
             self._last_heard = time.monotonic()
         return self._last_heard > started
+
+    def _has(self, key: Key, item: Resource | Json) -> bool:
+        stored = self._objects.get(key)
+        if stored is None or isinstance(item, dict) or key in self.invalid:
+            return False
+        return (stored.uid, stored.resource_version) == (item.uid, item.resource_version)
 
     def _take(self, key: Key, item: Resource | Json) -> None:
         if isinstance(item, dict):
