@@ -1,6 +1,7 @@
 """What every API object has: a kind, a key and metadata."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar, get_args
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, WithJsonSchema
@@ -26,6 +27,24 @@ class Model(BaseModel):
 
     def to_json(self) -> Json:
         return self.model_dump(mode="json", exclude_none=True)
+
+
+M = TypeVar("M", bound=Model)
+
+
+def compacted(model: M) -> M:
+    """The same model, sharing with others its set of the fields given: half of its memory."""
+    given = _shared_set(frozenset(model.model_fields_set))
+    object.__setattr__(model, "__pydantic_fields_set__", given)
+    for name in given:
+        value = getattr(model, name)
+        for part in value if isinstance(value, tuple) else (value,):
+            if isinstance(part, Model):
+                compacted(part)
+    return model
+
+
+_shared_set = lru_cache(maxsize=1024)(set[str])
 
 
 class Documented(Model):

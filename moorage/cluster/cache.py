@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine, Iterable
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
-from moorage.apis.base import CustomKind, Key, Kind, Resource
+from moorage.apis.base import CustomKind, Key, Kind, Resource, compacted
 from moorage.apis.core import CONFIG_MAP, NAMESPACE, NODE, POD, ConfigMap, Node
 from moorage.apis.extensions import CRD
 from moorage.cluster.client import Client
@@ -60,7 +60,7 @@ class Cache:
             served = not isinstance(kind, CustomKind) or self.serves(kind)
             return served and (only_with is None or self.owns(only_with))
 
-        return self._shared(Feed(kind, namespace, labels, fields), wanted, lambda whole: whole)
+        return self._shared(Feed(kind, namespace, labels, fields), wanted, compacted)
 
     @cached_property
     def pods(self) -> Informer[PodSummary]:
