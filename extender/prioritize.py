@@ -3,7 +3,8 @@
 from extender.view import Clock, ClusterView, nodes_of, policy_for
 from extender.wire import Args
 from moorage.apis.base import Json
-from moorage.rules.spot.ranking import Ranking, alike
+from moorage.rules.spot.alike import alike
+from moorage.rules.spot.ranking import Ranking
 
 
 async def prioritize(view: ClusterView, now: Clock, body: bytes) -> tuple[str, list[Json]]:

@@ -16,7 +16,10 @@ def _spellings(field: str) -> AliasChoices:
 
 
 class _Message(BaseModel):
-    model_config = ConfigDict(alias_generator=AliasGenerator(validation_alias=_spellings))
+    # To find thousands of names in pydantic's cache of strings takes longer than to make them.
+    model_config = ConfigDict(
+        alias_generator=AliasGenerator(validation_alias=_spellings), cache_strings="keys"
+    )
 
 
 class NodeList(_Message):

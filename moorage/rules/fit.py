@@ -1,13 +1,11 @@
 """kube-scheduler's own checks of a node, for decisions about pods that it has not seen yet."""
 
-from decimal import Decimal
-
 from moorage.apis.core import Node, Pod, PodSpec
 from moorage.apis.quantity import ZERO, format_quantity
 from moorage.apis.selectors import Taint
 from moorage.rules.matching import required_terms, selects_node, untolerated
 from moorage.rules.peers import Peers, Surroundings
-from moorage.rules.requests import Requests, pod_requests
+from moorage.rules.requests import ONE_POD, Requests, pod_requests
 from moorage.rules.spot.node_rules import Objection
 
 NOT_MODELLED = "volumes, host ports, resource claims and preemption"
@@ -22,7 +20,7 @@ class SchedulerChecks:
 
     def __init__(self, pod: Pod, around: Surroundings) -> None:
         self._spec = pod.spec
-        self._requests = {**pod_requests(pod.spec), "pods": Decimal(1)}
+        self._requests = {**pod_requests(pod.spec), **ONE_POD}
         self._peers = Peers(pod, around)
         self._outside_affinity = Objection("nodeAffinity", _describe_affinity(pod.spec))
 

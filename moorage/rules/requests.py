@@ -8,6 +8,9 @@ from moorage.apis.quantity import ZERO
 
 Requests = Mapping[str, Decimal]
 
+# What every pod takes of a node, whatever it requests.
+ONE_POD: Requests = {"pods": Decimal(1)}
+
 
 def pod_requests(spec: PodSpec) -> dict[str, Decimal]:
     """What the pod takes of a node. A resource of which it asks for zero is left out."""

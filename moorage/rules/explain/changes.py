@@ -1,7 +1,6 @@
 """For each rule, the least change that would lift it from one node. These are only proposals."""
 
 from collections.abc import Callable
-from decimal import Decimal
 
 from moorage.apis import labels as label
 from moorage.apis.core import Node, Pod, ResourceRequirements
@@ -11,7 +10,7 @@ from moorage.rules.explain.trial import Change, Trial
 from moorage.rules.explain.world import World, with_spec
 from moorage.rules.fit import lacking
 from moorage.rules.matching import untolerated
-from moorage.rules.requests import add_to, pod_requests
+from moorage.rules.requests import ONE_POD, add_to, pod_requests
 from moorage.rules.spot.facts import NodeFacts
 
 NEW_NODE = "(new node)"
@@ -43,7 +42,7 @@ def add_node_like(trial: Trial, world: World) -> Trial:
     usage = world.fleet.usage.get(model.name)
     for pod in usage.pods.values() if usage else ():
         if pod.owner and pod.owner.kind == "DaemonSet":
-            add_to(room, {**pod.requests, "pods": Decimal(1)}, -1)
+            add_to(room, {**pod.requests, **ONE_POD}, -1)
     passing = (facts.interrupted, facts.leaving, facts.at_risk)
     taints = [
         taint

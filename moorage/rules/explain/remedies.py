@@ -8,9 +8,9 @@ from moorage.rules.explain.answers import Remedy, Verdict
 from moorage.rules.explain.changes import add_node_like, propose
 from moorage.rules.explain.trial import Change, Trial
 from moorage.rules.explain.world import World
+from moorage.rules.spot.alike import alike
 from moorage.rules.spot.node_rules import objection_to
 from moorage.rules.spot.policy import ComponentPolicy
-from moorage.rules.spot.ranking import alike
 
 MOST_CHANGES = 4
 _MOST_NODES_TRIED = 100

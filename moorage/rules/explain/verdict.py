@@ -8,9 +8,10 @@ from moorage.apis.core import Pod
 from moorage.rules.explain.answers import Candidate, Refused, Verdict
 from moorage.rules.explain.world import World
 from moorage.rules.requests import add_to, pod_requests
+from moorage.rules.spot.alike import alike
 from moorage.rules.spot.node_rules import Objection
 from moorage.rules.spot.placement import Placing
-from moorage.rules.spot.ranking import Ranking, alike, share_of
+from moorage.rules.spot.ranking import Ranking, share_of
 
 Objections = Mapping[Objection, Sequence[str]]
 

@@ -10,9 +10,9 @@ from moorage.apis.apps import Replicated
 from moorage.apis.core import PodSpec
 from moorage.apis.quantity import ZERO
 from moorage.apis.selectors import Toleration
-from moorage.rules.requests import Requests, add_to, pod_requests
+from moorage.rules.requests import ONE_POD, Requests, add_to, pod_requests
 from moorage.rules.spot.facts import NodeFacts
-from moorage.rules.spot.fleet import ONE_POD, Fleet
+from moorage.rules.spot.fleet import Fleet
 from moorage.rules.spot.neighbours import Neighbours
 from moorage.rules.spot.policy import ComponentPolicy
 

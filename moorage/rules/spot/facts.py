@@ -60,6 +60,9 @@ class NodeFacts:
     interrupted: str
     leaving: str
     at_risk: str
+    # The price over the node's cpu and over its memory, for a quick ranking. 0 where unknown.
+    core_price: float
+    byte_price: float
 
     @property
     def capacity_type(self) -> str:
@@ -97,6 +100,8 @@ def node_facts(
         interrupted=signals.interruption_taint(node) or signals.INTERRUPTED_EVENT * notified,
         leaving=signals.leaving_signal(node),
         at_risk=signals.risk_signal(node),
+        core_price=_unit_price(price, node.status.allocatable.get("cpu")),
+        byte_price=_unit_price(price, node.status.allocatable.get("memory")),
     )
 
 
@@ -117,6 +122,10 @@ def storage_of(labels: Mapping[str, str], listed: InstanceFacts) -> frozenset[st
 
 def behavior_name(spelling: str) -> str:
     return "hibernation" if spelling.lower() == "hibernate" else spelling.lower()
+
+
+def _unit_price(price: Decimal | None, amount: Decimal | None) -> float:
+    return float(price / amount) if price and amount else 0.0
 
 
 def _number(text: str) -> Decimal | None:

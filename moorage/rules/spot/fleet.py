@@ -16,7 +16,8 @@ from moorage.apis.quantity import ZERO
 from moorage.apis.selectors import Toleration
 from moorage.rules.catalog import Catalog
 from moorage.rules.pod_summary import PodSummary
-from moorage.rules.requests import Requests, add_to
+from moorage.rules.requests import ONE_POD, Requests, add_to
+from moorage.rules.spot.alike import Census
 from moorage.rules.spot.claims import Claim, claim_of_pod, claims_of, top_controller
 from moorage.rules.spot.facts import NodeFacts, Pool, node_facts
 from moorage.rules.spot.in_flight import InFlight
@@ -25,7 +26,6 @@ from moorage.rules.spot.policy import ComponentPolicy
 from moorage.rules.spot.signals import SPOT_TOLERATIONS
 
 POOL_PENALTY = timedelta(minutes=10)
-ONE_POD: Requests = {"pods": Decimal(1)}
 
 
 @dataclass(slots=True)
@@ -72,6 +72,7 @@ class Fleet:
         self.refused: dict[str, Claim] = {}
         # For rules to keep what they derive from node labels and the catalog. Emptied with those.
         self.derived: dict[Hashable, Any] = {}
+        self._census: Census | None = None
         self._notified: set[str] = set()
         self._tallies: dict[Hashable, Tally] = {}
         self._by_claim: dict[Claim, dict[Key, PodSummary]] = {}
@@ -117,7 +118,14 @@ class Fleet:
         view = copy.copy(self)
         view.nodes = self.nodes | given
         view.facts = self.facts | {name: self._facts_of(node) for name, node in given.items()}
+        view._census = None
         return view
+
+    @property
+    def census(self) -> Census:
+        if self._census is None:
+            self._census = Census(self.facts)
+        return self._census
 
     def policy_of(self, pod: PodSummary) -> ComponentPolicy | None:
         return self.policies.first_of(claims_of(pod.namespace, pod.labels, pod.owner))
@@ -183,7 +191,10 @@ class Fleet:
         previous = self.facts.pop(name, None)
         if facts is not None:
             self.facts[name] = facts
-        if facts is not previous and name in self.usage:
+        if facts is previous:
+            return
+        self._census = None
+        if name in self.usage:
             for pod in self.usage[name].pods.values():
                 if pod.active and (group := group_of(pod)):
                     _count(self._tallies[group], previous, -1)

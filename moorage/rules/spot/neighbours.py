@@ -77,4 +77,5 @@ class Neighbours:
                 undecided.clear()
             return objection if left < maybe_taken[name] else None
 
-        selection.refuse_each(judge)
+        hosts = {self.fleet.facts.get(name) for name in (*taken, *maybe_taken)}
+        selection.refuse_each(judge, only=hosts)

@@ -1,8 +1,8 @@
 """The rules that a node meets or breaks by itself, whatever else runs on it."""
 
 from collections import Counter
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from moorage.rules.catalog.cells import BUCKETS
@@ -10,6 +10,7 @@ from moorage.rules.spot.facts import NodeFacts
 from moorage.rules.spot.policy import ComponentPolicy
 
 _IMPORT_HINT = "`moorage catalog import` supplies it"
+_POLICIES_REMEMBERED, _FACTS_REMEMBERED = 64, 2048
 
 
 class Objection(NamedTuple):
@@ -22,8 +23,12 @@ class Objection(NamedTuple):
 WAITS = Objection("fallback", "the node is on-demand, and the component's fallback is Wait")
 
 
-# Neither argument ever changes, and a filter asks about some hundreds of kinds of node.
-@lru_cache(maxsize=16384)
+# Neither a policy nor a node's facts ever change, and a filter asks about hundreds of the latter.
+@lru_cache(maxsize=_POLICIES_REMEMBERED)
+def objections_to(policy: ComponentPolicy) -> Callable[[NodeFacts], Objection | None]:
+    return lru_cache(maxsize=_FACTS_REMEMBERED)(partial(objection_to, policy=policy))
+
+
 def objection_to(node: NodeFacts, policy: ComponentPolicy) -> Objection | None:
     """Why a new pod of the component may not go there. `fallback` is judged apart."""
     if node.interrupted:
@@ -46,13 +51,13 @@ def broken_rule(node: NodeFacts, policy: ComponentPolicy) -> Objection | None:
 
 def why_no_spot(nodes: Iterable[NodeFacts], policy: ComponentPolicy) -> str:
     """Why not one of these nodes is a spot node that meets the rules. Empty if one is."""
-    reasons = Counter[str]()
-    for node, count in Counter(nodes).items():
+    reasons, judge = Counter[str](), objections_to(policy)
+    for node in nodes:
         if node.spot:
-            objection = objection_to(node, policy)
+            objection = judge(node)
             if objection is None:
                 return ""
-            reasons[objection.reason] += count
+            reasons[objection.reason] += 1
     counted = (f"{count} spot node(s): {reason}" for reason, count in sorted(reasons.items()))
     return "; ".join(counted) or "the cluster has no spot nodes"
 

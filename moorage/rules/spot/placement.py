@@ -1,25 +1,25 @@
 """The filter: which of the nodes that have room a component's pod may go to."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from datetime import datetime
+from operator import attrgetter
 
 from moorage.apis.core import Pod
 from moorage.rules.pod_summary import PodSummary, summarize
-from moorage.rules.spot.facts import Pool
 from moorage.rules.spot.fleet import Fleet, group_of
 from moorage.rules.spot.in_flight import Placement
 from moorage.rules.spot.leading import Leading
 from moorage.rules.spot.neighbours import Neighbours
-from moorage.rules.spot.node_rules import WAITS, Objection, objection_to
+from moorage.rules.spot.node_rules import WAITS, Objection, objections_to
 from moorage.rules.spot.policy import ComponentPolicy
-from moorage.rules.spot.ranking import Ranking, alike
+from moorage.rules.spot.ranking import Ranking
 from moorage.rules.spot.selection import Selection
 
 # Where more are allowed, only the best is offered. Given one node, the scheduler scores none and
 # spares its call to `/prioritize`.
 MANY_NODES = 64
 
+_IS_SPOT = attrgetter("spot")
 _FOR_FLOOR = Objection("minOnDemand", "the component is short of its replicas on on-demand nodes")
 _SPOT_FIRST = Objection("fallback", "the node is on-demand, and an allowed spot node has room")
 _POOL_FULL = Objection("spread", "the pool would hold more than half of the spot replicas")
@@ -45,29 +45,30 @@ class Placing:
         on_demand = self._fleet.tally(self._group).on_demand + arriving
         return on_demand < self._policy.floor(self._desired)
 
-    def allowed(self, names: Iterable[str], *, without: Collection[str] = ()) -> Selection:
+    def allowed(self, names: Collection[str], *, without: Collection[str] = ()) -> Selection:
         """The nodes that break no rule, once the pods with the UIDs in `without` are gone."""
-        selection = Selection(*alike(names, self._fleet.facts))
-        selection.refuse_alike(lambda node: objection_to(node, self._policy))
-        if self._policy.waits and not self.short_of_floor:
-            selection.refuse_alike(lambda node: None if node.spot else WAITS)
-        neighbours = Neighbours(self.pod, self._policy, self._fleet, without)
-        neighbours.refuse(selection)
-        Leading(neighbours).refuse(selection)
-        return selection
+        return self._judged(names, without)[0]
 
-    def choose(self, names: Iterable[str]) -> Selection:
+    def choose(self, names: Collection[str]) -> Selection:
         """The allowed nodes to offer the scheduler. All are of one capacity type."""
-        selection = self.allowed(names)
+        selection, leading = self._judged(names, ())
         many = sum(map(len, selection.nodes.values())) > MANY_NODES
         if self.short_of_floor:
             selection.prefer_alike(lambda node: not node.spot, _FOR_FLOOR)
-        Leading(Neighbours(self.pod, self._policy, self._fleet)).prefer(selection)
-        selection.prefer_alike(lambda node: node.spot, _SPOT_FIRST)
-        if any(node.spot for node in selection.nodes):
+        leading.prefer(selection)
+        selection.prefer_alike(_IS_SPOT, _SPOT_FIRST)
+        on_spot = any(map(_IS_SPOT, selection.nodes))
+        if on_spot:
             self._spread(selection)
-        if many and not self.ranking.pod_has_preferences:
-            selection.prefer_each({self.ranking.best(selection.nodes)}, _OUTRANKED)
+        if self.ranking.pod_has_preferences:
+            return selection
+        if many:
+            best = self.ranking.best(selection.nodes)
+            selection.prefer({self._fleet.facts[best]: [best]}, _OUTRANKED)
+        elif on_spot and self._desired > 1 and self.pod.owner:
+            # With one pool to choose from, the next replica knows this one's without waiting.
+            pool = self._fleet.facts[self.ranking.best(selection.nodes)].pool
+            selection.prefer_alike(lambda node: node.pool == pool, _OUTRANKED)
         return selection
 
     def in_flight(self, selection: Selection) -> Placement:
@@ -80,27 +81,40 @@ class Placing:
             since=self._now,
         )
 
+    def _judged(
+        self, names: Collection[str], without: Collection[str]
+    ) -> tuple[Selection, Leading]:
+        selection = Selection(*self._fleet.census.alike(names))
+        selection.refuse_alike(objections_to(self._policy))
+        if self._policy.waits and not self.short_of_floor:
+            selection.refuse_alike(lambda node: None if node.spot else WAITS)
+        neighbours = Neighbours(self.pod, self._policy, self._fleet, without)
+        neighbours.refuse(selection)
+        leading = Leading(neighbours)
+        leading.refuse(selection)
+        return selection, leading
+
     def _spread(self, selection: Selection) -> None:
-        certain = Counter(self._fleet.tally(self._group).pools)
+        certain = self._fleet.tally(self._group).pools.copy()
         undecided = []
         for placement in self._fleet.in_flight.of_group(self._group):
             if len(placement.pools) > 1:
                 undecided.append(placement)
             else:
                 certain.update(placement.pools)
-        possible = certain + Counter(pool for each in undecided for pool in each.pools)
+        possible = certain.copy()
+        for placement in undecided:
+            possible.update(placement.pools)
         most = most_in_one_pool(certain.total() + len(undecided) + 1)
-        pools: set[Pool] = {node.pool for node in selection.nodes}
-        if any(certain[pool] < most <= possible[pool] for pool in pools):
+        full = {pool for pool, replicas in possible.items() if replicas >= most}
+        if not full:
+            return
+        if undecided and any(n.pool in full and certain[n.pool] < most for n in selection.nodes):
             selection.depends_on += undecided
-        rank = self.ranking.rank
+        others = {node: names for node, names in selection.nodes.items() if node.pool not in full}
         # Spreading is no reason to enter a pool that is being reclaimed.
-        if any(possible[n.pool] < most and not rank(n).last_resort for n in selection.nodes):
-            selection.prefer_alike(lambda node: possible[node.pool] < most, _POOL_FULL)
-        if self._desired > 1 and self.pod.owner and not self.ranking.pod_has_preferences:
-            # With one pool to choose from, the next replica knows this one's without waiting.
-            best = self._fleet.facts[self.ranking.best(selection.nodes)]
-            selection.prefer_alike(lambda node: node.pool == best.pool, _OUTRANKED)
+        if not all(map(self.ranking.is_last_resort, others)):
+            selection.prefer(others, _POOL_FULL)
 
 
 def most_in_one_pool(spot_replicas: int) -> int:

@@ -1,7 +1,6 @@
 """Which allowed node is best: the cheapest for the pod's share of it, the safest, the fullest."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
@@ -10,11 +9,9 @@ from typing import NamedTuple
 from moorage.apis.core import PodSpec
 from moorage.rules.matching import tolerates
 from moorage.rules.requests import pod_requests
+from moorage.rules.spot.alike import Alike
 from moorage.rules.spot.facts import NodeFacts
 from moorage.rules.spot.fleet import Fleet
-
-# Node names, by the facts that they share.
-Alike = dict[NodeFacts, list[str]]
 
 TOP_SCORE = 10
 # In our scheduler profile a pod's own preference outweighs a lead of 3, and not one of 4.
@@ -22,6 +19,8 @@ _LOWEST_WITH_PREFERENCES = TOP_SCORE - 3
 _LOWEST, _LOWEST_LAST_RESORT = 3, 0
 # What kube-scheduler takes a pod without requests to need.
 _NOMINAL_REQUESTS = {"cpu": 0.1, "memory": 200.0 * 2**20}
+# More than a cost loses by being rounded to six digits.
+_ROUNDING = 1e-4
 
 
 class Rank(NamedTuple):
@@ -60,8 +59,17 @@ class Ranking:
     def rank(self, node: NodeFacts) -> Rank:
         if node not in self._ranks:
             risk = node.frequency if node.spot else -1
-            self._ranks[node] = Rank(self._is_last_resort(node), self._cost(node), risk)
+            self._ranks[node] = Rank(self.is_last_resort(node), self._cost(node), risk)
         return self._ranks[node]
+
+    def is_last_resort(self, node: NodeFacts) -> bool:
+        tolerations = self._spec.tolerations
+        soft = (taint for taint in node.taints if taint.effect == "PreferNoSchedule")
+        return (
+            bool(node.at_risk)
+            or (node.spot and node.pool in self._interrupted)
+            or any(not any(tolerates(t, taint) for t in tolerations) for taint in soft)
+        )
 
     def best_first(self, nodes: Alike) -> list[str]:
         """Ties go to the fuller node, as only an emptied node saves money."""
@@ -73,8 +81,9 @@ class Ranking:
 
     def best(self, nodes: Alike) -> str:
         """The first of `best_first`, for less work."""
-        top = min(map(self.rank, nodes))
-        tied = (name for facts in nodes if self._ranks[facts] == top for name in nodes[facts])
+        ranks = {facts: self.rank(facts) for facts in self._contenders(nodes)}
+        top = min(ranks.values())
+        tied = (name for facts, rank in ranks.items() if rank == top for name in nodes[facts])
         return max(sorted(tied), key=self._fleet.fullness)
 
     def scores(self, nodes: Alike) -> dict[str, int]:
@@ -88,6 +97,16 @@ class Ranking:
         return _descending(self._fullest_apart(usual), TOP_SCORE, lowest) | _descending(
             last, _LOWEST - 1, _LOWEST_LAST_RESORT
         )
+
+    def _contenders(self, nodes: Alike) -> Iterable[NodeFacts]:
+        """All that may rank first. A node costs at least what the pod's cpu, or memory, does."""
+        cpu, memory = self._requests.get("cpu", 0.0), self._requests.get("memory", 0.0)
+        least = {node: max(cpu * node.core_price, memory * node.byte_price) for node in nodes}
+        likeliest = self.rank(min(least, key=least.__getitem__))
+        if likeliest.last_resort:
+            return nodes
+        limit = likeliest.cost * (1 + _ROUNDING)
+        return [node for node, cost in least.items() if cost <= limit]
 
     def _by_rank(self, nodes: Alike) -> Mapping[Rank, list[str]]:
         by_rank: dict[Rank, list[str]] = {}
@@ -104,15 +123,6 @@ class Ranking:
         fullest = [name for name in fullness if fullness[name] == most]
         rest = [name for name in fullness if fullness[name] != most]
         return [each for each in (fullest, rest, *levels[1:]) if each]
-
-    def _is_last_resort(self, node: NodeFacts) -> bool:
-        tolerations = self._spec.tolerations
-        soft = (taint for taint in node.taints if taint.effect == "PreferNoSchedule")
-        return (
-            bool(node.at_risk)
-            or (node.spot and node.pool in self._interrupted)
-            or any(not any(tolerates(t, taint) for t in tolerations) for taint in soft)
-        )
 
     def _cost(self, node: NodeFacts) -> float:
         if node.price is None:
@@ -131,15 +141,6 @@ def share_of(node: NodeFacts, requests: Mapping[str, float]) -> float:
 @lru_cache(maxsize=8192)
 def _sizes_of(node: NodeFacts) -> list[tuple[str, float]]:
     return [(name, float(amount)) for name, amount in node.allocatable if amount]
-
-
-def alike(names: Iterable[str], facts: Mapping[str, NodeFacts]) -> tuple[Alike, list[str]]:
-    """The names by their facts, and those of nodes that are not known."""
-    grouped: dict[NodeFacts | None, list[str]] = defaultdict(list)
-    for name in names:
-        grouped[facts.get(name)].append(name)
-    known = {node: members for node, members in grouped.items() if node is not None}
-    return known, grouped[None]
 
 
 def _descending(levels: Sequence[list[str]], top: int, lowest: int) -> dict[str, int]:

@@ -3,55 +3,93 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
+from moorage.rules.spot.alike import Alike
 from moorage.rules.spot.facts import NodeFacts
 from moorage.rules.spot.in_flight import Placement
 from moorage.rules.spot.node_rules import Objection
-from moorage.rules.spot.ranking import Alike
 
 
 @dataclass
 class Selection:
+    """Each step makes a new `nodes`. Who dropped out is worked out only for those who ask."""
+
     nodes: Alike
     # Nodes that the cache does not know yet, and that no rule has judged.
     unknown: list[str]
-    # Nodes that break a rule, and allowed nodes that lost to others.
-    refused: dict[Objection, list[str]] = field(default_factory=dict)
-    passed_over: dict[Objection, list[str]] = field(default_factory=dict)
     # Earlier pods whose node would change the outcome. Each was counted on all its candidates.
     depends_on: list[Placement] = field(default_factory=list)
+    _refusals: list[tuple[Objection, list[str]]] = field(default_factory=list)
+    # Each preference, with the nodes before and after it.
+    _narrowings: list[tuple[Objection, Alike, Alike]] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
-        return [name for names in self.nodes.values() for name in names]
+        return _names_in(self.nodes)
+
+    @property
+    def refused(self) -> dict[Objection, list[str]]:
+        """The nodes that break a rule."""
+        return _merged(self._refusals)
+
+    @property
+    def passed_over(self) -> dict[Objection, list[str]]:
+        """The allowed nodes that lost to others."""
+        return _merged((why, _lost(before, after)) for why, before, after in self._narrowings)
 
     def refuse_alike(self, judge: Callable[[NodeFacts], Objection | None]) -> None:
-        for facts in list(self.nodes):
-            if objection := judge(facts):
-                self.refused.setdefault(objection, []).extend(self.nodes.pop(facts))
-
-    def refuse_each(self, judge: Callable[[str, NodeFacts], Objection | None]) -> None:
         remaining: Alike = {}
         for facts, names in self.nodes.items():
+            if objection := judge(facts):
+                self._refusals.append((objection, names))
+            else:
+                remaining[facts] = names
+        self.nodes = remaining
+
+    def refuse_each(
+        self,
+        judge: Callable[[str, NodeFacts], Objection | None],
+        *,
+        only: Collection[NodeFacts | None] | None = None,
+    ) -> None:
+        """With `only`, nodes that have other facts pass unjudged."""
+        remaining: Alike = {}
+        for facts, names in self.nodes.items():
+            if only is not None and facts not in only:
+                remaining[facts] = names
+                continue
             for name in names:
                 if objection := judge(name, facts):
-                    self.refused.setdefault(objection, []).append(name)
+                    self._refusals.append((objection, [name]))
                 else:
                     remaining.setdefault(facts, []).append(name)
         self.nodes = remaining
 
+    def prefer(self, wanted: Alike, why: Objection) -> None:
+        """Keep only these of the nodes, provided that there are some."""
+        if wanted:
+            self._narrowings.append((why, self.nodes, wanted))
+            self.nodes = wanted
+
     def prefer_alike(self, wanted: Callable[[NodeFacts], bool], why: Objection) -> None:
-        """Keep only the wanted nodes, provided that there are some."""
-        kept = {facts: names for facts, names in self.nodes.items() if wanted(facts)}
-        if kept:
-            self._pass_over((self.nodes[facts] for facts in self.nodes if facts not in kept), why)
-            self.nodes = kept
+        self.prefer({facts: names for facts, names in self.nodes.items() if wanted(facts)}, why)
 
     def prefer_each(self, wanted: Collection[str], why: Objection) -> None:
         kept = {facts: [n for n in names if n in wanted] for facts, names in self.nodes.items()}
-        if any(kept.values()):
-            self._pass_over([[name for name in self.names if name not in wanted]], why)
-            self.nodes = {facts: names for facts, names in kept.items() if names}
+        self.prefer({facts: names for facts, names in kept.items() if names}, why)
 
-    def _pass_over(self, groups: Iterable[list[str]], why: Objection) -> None:
-        for names in filter(None, groups):
-            self.passed_over.setdefault(why, []).extend(names)
+
+def _names_in(nodes: Alike) -> list[str]:
+    return [name for names in nodes.values() for name in names]
+
+
+def _lost(before: Alike, after: Alike) -> list[str]:
+    kept = set(_names_in(after))
+    return [name for name in _names_in(before) if name not in kept]
+
+
+def _merged(groups: Iterable[tuple[Objection, list[str]]]) -> dict[Objection, list[str]]:
+    merged: dict[Objection, list[str]] = {}
+    for why, names in groups:
+        if names:
+            merged.setdefault(why, []).extend(names)
+    return merged

@@ -65,6 +65,13 @@ def is_in_motion(policy: ComponentPolicy, fleet: Fleet, now: datetime) -> bool:
     return any(r and (not pod.terminating or now < r.deadline) for pod, r in releases)
 
 
+def is_starting(policy: ComponentPolicy, fleet: Fleet) -> bool:
+    """Then nothing is `startable` until a pod changes, so a burst need not be inspected."""
+    pods = [pod for pod in fleet.pods_of(policy) if pod.active]
+    unready = {group_of(pod) for pod in pods if not pod.ready}
+    return all(group_of(pod) in unready and not pod.unschedulable for pod in pods)
+
+
 def is_in_one_pool(policy: ComponentPolicy, fleet: Fleet) -> bool:
     """Such a component needs nothing until a second pool appears."""
     nodes = (fleet.facts.get(pod.node_name) for pod in fleet.pods_of(policy))

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from moorage.rules.spot.alike import alike
 from moorage.rules.spot.facts import Pool
 from moorage.rules.spot.placement import MANY_NODES
-from moorage.rules.spot.ranking import Ranking, alike
+from moorage.rules.spot.ranking import Ranking
 from tests.builders import NOW, container, fleet, node, pod, spot_workload
 from tests.moorage.rules.spot.scheduling import offered
 
@@ -70,6 +71,29 @@ def test_only_the_cheapest_get_the_top_score(cents, has_preferences):
     assert by_price.count(10) == cents.count(min(cents))
     # A pod's own preference outweighs a lead of 3.
     assert all(type(each) is int and each >= (7 if has_preferences else 0) for each in by_price)
+
+
+MACHINES = st.fixed_dictionaries(
+    {
+        # The last two tie once a cost is rounded.
+        "price": st.sampled_from([None, 0, 0.1, 0.2, 0.3, 0.30000001]),
+        "cpu": st.sampled_from([0, 2, 4, 6]),
+        "memory": st.sampled_from(["4Gi", "8Gi", "64Gi"]),
+        "frequency": st.integers(0, 1),
+        "taints": st.sampled_from([[], [], [SOFT_TAINT]]),
+    }
+)
+REQUESTS = st.fixed_dictionaries(
+    {}, optional={"cpu": st.sampled_from(["10m", 1]), "memory": st.sampled_from(["1Mi", "3Gi"])}
+)
+
+
+@given(st.lists(MACHINES, min_size=1, max_size=12), REQUESTS)
+def test_the_best_node_is_the_first_of_a_full_ranking(machines, requests):
+    state = fleet([node(f"n{i}", **each) for i, each in enumerate(machines)])
+    ranking = Ranking(pod(containers=[container(**requests)]).spec, state, NOW)
+    nodes, _ = alike(state.nodes, state.facts)
+    assert ranking.best(nodes) == ranking.best_first(nodes)[0]
 
 
 def test_of_many_allowed_nodes_only_the_best_is_offered():

@@ -8,7 +8,7 @@ from moorage.apis.base import Key
 from moorage.rules.spot.lifecycle import orders
 from moorage.rules.spot.lifecycle.gain import why_no_better
 from moorage.rules.spot.lifecycle.records import REQUIRES, Cause, Order
-from moorage.rules.spot.lifecycle.repair import due_at, leaders_first, unlabelled
+from moorage.rules.spot.lifecycle.repair import due_at, is_starting, leaders_first, unlabelled
 from moorage.rules.spot.lifecycle.room import Room
 from moorage.rules.spot.placement import Placing
 from tests.builders import NOW, node
@@ -49,6 +49,23 @@ def test_a_repair_needs_a_better_node_with_room(nodes, component, placed, mutate
     plan = scene.plan()
     assert (plan and plan.need.cause) == cause
     assert not (plan and plan.requires)
+
+
+@pytest.mark.parametrize(
+    ("second", "starting"),
+    [
+        ({"on": "steady"}, False),
+        ({"on": "steady", "ready": False}, True),
+        ({"on": "", "unschedulable": False}, True),
+        ({"on": "", "mutated": False}, False),
+    ],
+)
+def test_a_component_is_left_uninspected_only_while_no_repair_could_start(second, starting):
+    scene = Scene(steady(), node("a"))
+    scene.deploy("steady", spec={"replicas": 2})
+    scene.add(**second)
+    assert is_starting(scene.policy(), scene.fleet) == starting
+    assert (scene.plan() is None) == starting
 
 
 def test_no_pod_returns_to_a_pool_that_was_just_interrupted():
@@ -186,7 +203,7 @@ def test_repair_ends_and_each_step_gains_what_it_planned(machines, places, floor
             return
         old, new = scene.release(plan.need.pod, plan.need.cause), scene.next_pod()
         placing = Placing(new, scene.policy(), scene.fleet, NOW)
-        offered = placing.choose(filter(Room(new, scene.fleet).on, scene.fleet.nodes))
+        offered = placing.choose(list(filter(Room(new, scene.fleet).on, scene.fleet.nodes)))
         landed = scene.add(placing.ranking.best_first(offered.nodes)[0])
         assert why_no_better(landed, plan.need.cause, scene.policy(), scene.fleet) == ""
         scene.remove(old)
