@@ -19,7 +19,7 @@ from moorage.rules.spot.status import component_report, new_faults, workload_sta
 _POD_BATCH_SECONDS = 0.2
 _NODE_BATCH_SECONDS = 1.0
 # A large workload in a burst rests this many times as long as its status took to work out.
-_REST_FACTOR = 20
+_REST_FACTOR = 50
 _ALL = Key("", "")
 
 

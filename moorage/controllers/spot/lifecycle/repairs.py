@@ -18,6 +18,7 @@ from moorage.rules.spot.lifecycle.repair import (
     due_at,
     is_in_motion,
     is_in_one_pool,
+    is_starting,
     may_repair,
     penalties_end,
     startable,
@@ -51,7 +52,7 @@ class Repairs:
 
     async def outlook(self, policy: ComponentPolicy) -> Outlook:
         lifecycle, fleet, now = self._lifecycle, self._fleet, self._now()
-        if not lifecycle.max_repairs or not may_repair(policy, fleet):
+        if not lifecycle.max_repairs or not may_repair(policy, fleet) or is_starting(policy, fleet):
             return Outlook()
         state = repair_state(policy, fleet)
         if not state.needs:

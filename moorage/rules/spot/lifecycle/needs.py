@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from moorage.apis import labels as label
 from moorage.rules.pod_summary import PodSummary
 from moorage.rules.spot.facts import Pool
 from moorage.rules.spot.fleet import Fleet, group_of
@@ -62,13 +63,14 @@ class Inspection:
     def __init__(self, policy: ComponentPolicy, fleet: Fleet) -> None:
         self._policy = policy
         self._fleet = fleet
+        self._untouchable: dict[Hashable, str] = {}
 
     def needs(self) -> list[Need]:
         pods = [p for p in self._fleet.pods_of(self._policy) if p.active]
         pods = [pod for pod in pods if not belongs_to_its_node(pod)]
         # Where any few of many pods would do, these come first.
         pods.sort(key=lambda pod: (pod.created, pod.name), reverse=True)
-        pods.sort(key=lambda pod: bool(why_untouchable(pod, self._fleet)))
+        pods.sort(key=lambda pod: bool(self._why_untouchable(pod)))
         groups: dict[Hashable, list[PodSummary]] = defaultdict(list)
         for pod in pods:
             if pod.node_name in self._fleet.facts:
@@ -119,6 +121,14 @@ class Inspection:
     def _is_replacing(self) -> bool:
         return any(pod.released for pod in self._fleet.pods_of(self._policy))
 
+    def _why_untouchable(self, pod: PodSummary) -> str:
+        """Worked out once for all the replicas that agree in what it reads."""
+        revision = pod.labels.get(label.POD_TEMPLATE_HASH)
+        key = pod.owner, revision, pod.annotations.get(DO_NOT_DISRUPT)
+        if key not in self._untouchable:
+            self._untouchable[key] = why_untouchable(pod, self._fleet)
+        return self._untouchable[key]
+
     def _hosts(self, component: str) -> set[str]:
         pods = self._fleet.pods_of(self._fleet.policies.sibling(self._policy, component))
         return {pod.node_name for pod in pods if pod.node_name and pod.active}
@@ -145,7 +155,7 @@ class Inspection:
             (pools[facts.pool] if facts.spot else on_demand).append(pod)
         fullest_first = sorted(pools.items(), key=lambda item: -len(item[1]))
         spot = [pod for _, members in fullest_first for pod in members]
-        spot.sort(key=lambda pod: bool(why_untouchable(pod, self._fleet)))
+        spot.sort(key=lambda pod: bool(self._why_untouchable(pod)))
         floor = self._policy.floor(self._fleet.desired(pods[0]))
         # Replicas that are still to be placed will go to on-demand nodes first.
         unplaced = self._fleet.desired(pods[0]) - len(pods)
@@ -165,7 +175,7 @@ class Inspection:
         )
 
     def _obstacle(self, need: Need) -> str:
-        if own := why_untouchable(need.pod, self._fleet):
+        if own := self._why_untouchable(need.pod):
             return own
         anchor = self._anchors.get(need.pod.node_name)
         if anchor and need.cause != Cause.RULE:
@@ -179,5 +189,5 @@ class Inspection:
             pod.node_name: name
             for name in self._policy.followers
             for pod in self._fleet.pods_of(self._fleet.policies.sibling(self._policy, name))
-            if pod.node_name and pod.active and why_untouchable(pod, self._fleet)
+            if pod.node_name and pod.active and self._why_untouchable(pod)
         }
