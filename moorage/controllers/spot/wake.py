@@ -54,12 +54,11 @@ class Waker:
         with ExitStack() as term:
             term.callback(self._due.clear)
             term.callback(self._facts.clear)
-            term.callback(self._context.cache.nodes.subscribe(self._on_node))
-            term.callback(self._follower.notices.subscribe(self._on_notice))
+            self._facts.update(self._fleet.facts)
+            term.callback(self._context.cache.nodes.on_change(self._on_node))
+            term.callback(self._follower.notices.on_change(self._on_notice))
             term.callback(self._follower.catalog.subscribe(self._on_catalog))
-            term.callback(self._pods.subscribe(self._on_pod))
-            # Subscribing replayed what is there, and none of that is news.
-            self._due.clear()
+            term.callback(self._pods.on_change(self._on_pod))
             await self._controller.run()
 
     def _keys(self) -> Iterable[Key]:
