@@ -131,6 +131,17 @@ def test_each_change_that_helps_a_waiting_workload_is_noticed(kube, team):
     team.wait_admitted("next")
 
 
+def test_a_queue_that_stays_empty_is_let_go(team):
+    def finalizers():
+        return team.get(team.name, "ClusterQueue")["metadata"].get("finalizers", [])
+
+    team.open(cpu=4).submit("brief", cpu=1)
+    team.wait_admitted("brief")
+    assert finalizers() == [IN_USE_FINALIZER]
+    team.finish("brief")
+    wait_for(finalizers, lambda found: not found)
+
+
 def test_a_queue_and_its_flavor_are_held_while_in_use(kube, team):
     team.open(cpu=4).submit("running", cpu=1)
     team.wait_admitted("running")

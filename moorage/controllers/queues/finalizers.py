@@ -1,6 +1,7 @@
 """Holds a ClusterQueue while it has admitted work, and a flavor while a ClusterQueue names it."""
 
 import asyncio
+import time
 from weakref import WeakValueDictionary
 
 from moorage.apis.base import Key, Resource
@@ -23,6 +24,7 @@ class QueueFinalizers:
         self._cluster_queues = queues.cluster_queues
         self._board = board
         self._locks = WeakValueDictionary[str, asyncio.Lock]()
+        self._last_admission: dict[str, float] = {}
         self.controller = Controller("cluster-queue-finalizers", self._reconcile)
         self.controller.watch(
             queues.cluster_queues,
@@ -37,6 +39,7 @@ class QueueFinalizers:
 
     async def hold(self, name: str) -> None:
         """Before an admission is written, so that no delete finds the queue used but not held."""
+        self._last_admission[name] = time.monotonic()
         try:
             await self._reconcile(name)
         except Conflict:
@@ -46,8 +49,12 @@ class QueueFinalizers:
     async def _reconcile(self, name: str) -> float | None:
         async with self._locks.setdefault(name, asyncio.Lock()):
             in_use = name in self._board.ledger.holders or bool(self._board.ledger.doubt(name))
-            if not (in_use or self._board.settled):
-                return _LINGER_SECONDS
+            if not in_use:
+                # A queue of short Workloads is often empty for a moment.
+                busy = time.monotonic() - self._last_admission.get(name, 0) < _LINGER_SECONDS
+                if busy or not self._board.settled:
+                    return _LINGER_SECONDS
+                self._last_admission.pop(name, None)
             if queue := self._cluster_queues.get(Key("", name)):
                 await _set_held(self._context, self._cluster_queues, queue, in_use)
         return None
