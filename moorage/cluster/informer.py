@@ -153,7 +153,7 @@ class Informer(Store[T]):
             self._ahead.pop(key, None)
             if event.type == "DELETED":
                 self._forget(key)
-            else:
+            elif not self._has(key, event.object):
                 self._take(key, event.object)
         if time.monotonic() - started >= self._watch_seconds / 2:
             self._last_heard = time.monotonic()
