@@ -97,9 +97,4 @@ async def _patch(
     client: Client, pod: PodSummary, metadata: Json, *, if_unchanged: bool = True
 ) -> Json:
     guard = {"resourceVersion": pod.resource_version} if if_unchanged else {"uid": pod.uid}
-    return await client.call(
-        "PATCH",
-        f"{POD.path(pod.namespace)}/{pod.name}",
-        body={"metadata": metadata | guard},
-        content_type="application/strategic-merge-patch+json",
-    )
+    return await client.strategic_patch(POD, pod.key, {"metadata": metadata | guard})
