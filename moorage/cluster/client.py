@@ -39,7 +39,7 @@ class Client:
     def __init__(self, transport: Transport, fence: Fence | None = None) -> None:
         self.transport = transport
         self._fence = fence
-        # Kinds that are listed at once take turns, or a request would wait for a page of each.
+        # Kinds that are listed at once take turns, or a request would wait for a batch of each.
         self.parsing = asyncio.Lock()
 
     def fenced(self, fence: Fence) -> "Client":

@@ -2,13 +2,14 @@
 
 import asyncio
 import random
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, Generic, TypeVar
 
 import aiohttp
-from pydantic import BaseModel, Field
+import msgspec
+from pydantic import BaseModel, Field, TypeAdapter
 
 from moorage.apis.base import Json, Resource
 from moorage.cluster.client import AnyKind, Client
@@ -17,20 +18,19 @@ from moorage.cluster.nesting import parse_stored
 
 M = TypeVar("M")
 
-# Either count is parsed in a few tens of milliseconds, which is how long requests then wait.
-_PAGE_SIZE = 250
-_EVENTS_BETWEEN_PAUSES = 50
-# No request is answered before the first list ends, and etcd counts all that is left for each page.
-_FIRST_PAGE_SIZE = 1000
-# Long enough for a request that waited for one page to be answered before the next.
-_BETWEEN_PAGES_SECONDS = 0.002
+# etcd counts all that is left for each page, so small pages make a long list slow.
+_PAGE_SIZE = 1000
+# About a millisecond of work. A request waits for a few such turns.
+_OBJECTS_A_TURN = 10
 # How late the end of a watch may be before the connection counts as dead.
 _SILENCE_MARGIN_SECONDS = 5
 
 
-class Page(BaseModel, Generic[M]):
+class _Page(msgspec.Struct):
+    """Its objects stay bytes. To parse them all at once would hold requests for too long."""
+
     metadata: Json
-    items: list[M] | None
+    items: list[msgspec.Raw] | None
 
 
 class WatchEvent(BaseModel, Generic[M]):
@@ -38,11 +38,23 @@ class WatchEvent(BaseModel, Generic[M]):
     object: M
 
 
+_split_page = msgspec.json.Decoder(_Page).decode
+
+
+def _item_type(model: type[Resource]) -> Any:
+    """An object that fails its model comes through as plain JSON."""
+    return Annotated[model | Json, Field(union_mode="left_to_right")]
+
+
 @cache
-def _envelopes(model: type[Resource]) -> tuple[type[Page[Any]], type[WatchEvent[Any]]]:
-    # An object that fails its model comes through as plain JSON, and its page still parses.
-    item: Any = Annotated[model | Json, Field(union_mode="left_to_right")]
-    return Page[item], WatchEvent[item]
+def _item_parser(model: type[Resource]) -> Callable[[bytes], Resource | Json]:
+    return TypeAdapter(_item_type(model)).validate_json
+
+
+@cache
+def _event_parser(model: type[Resource]) -> Callable[[bytes], WatchEvent[Resource | Json]]:
+    item = _item_type(model)
+    return WatchEvent[item].model_validate_json  # type: ignore[valid-type]
 
 
 @dataclass(frozen=True)
@@ -56,18 +68,20 @@ class Feed:
     def _selectors(self) -> dict[str, str]:
         return {"labelSelector": self.labels, "fieldSelector": self.fields}
 
-    async def pages(
-        self, client: Client, *, first: bool = False
-    ) -> AsyncIterator[tuple[int, list[Resource | Json]]]:
-        """A consistent list: each page's objects, with the version that they were read at."""
-        page_type, _ = _envelopes(self.kind.model)
-        query = {"limit": str(_FIRST_PAGE_SIZE if first else _PAGE_SIZE), **self._selectors}
+    async def batches(self, client: Client) -> AsyncIterator[tuple[int, list[Resource | Json]]]:
+        """A consistent list, a few objects at a time, with the version that they were read at."""
+        parse = _item_parser(self.kind.model)
+        query = {"limit": str(_PAGE_SIZE), **self._selectors}
         while True:
-            raw = await client.call_raw("GET", self.kind.path(self.namespace), query=query)
-            async with client.parsing:
-                page = parse_stored(page_type.model_validate_json, raw)
-                await asyncio.sleep(_BETWEEN_PAGES_SECONDS)
-            yield int(page.metadata["resourceVersion"]), page.items or []
+            path = self.kind.path(self.namespace)
+            page = parse_stored(_split_page, await client.call_raw("GET", path, query=query))
+            version, items = int(page.metadata["resourceVersion"]), page.items or []
+            # An empty list has a version too.
+            for start in range(0, len(items) or 1, _OBJECTS_A_TURN):
+                async with client.parsing:
+                    await asyncio.sleep(0)
+                batch = items[start : start + _OBJECTS_A_TURN]
+                yield version, [parse_stored(parse, bytes(each)) for each in batch]
             query["continue"] = page.metadata.get("continue", "")
             if not query["continue"]:
                 return
@@ -76,7 +90,7 @@ class Feed:
         self, client: Client, version: int, seconds: float
     ) -> AsyncIterator[WatchEvent[Resource | Json]]:
         """The changes after `version`, bookmarks included, for at most that many seconds."""
-        _, event_type = _envelopes(self.kind.model)
+        parse = _event_parser(self.kind.model)
         query = {
             "watch": "true",
             "allowWatchBookmarks": "true",
@@ -90,14 +104,14 @@ class Feed:
         async with client.transport.request("GET", path, query=query, timeout=timeout) as response:
             count = 0
             async for line in _lines(response.content):
-                event = parse_stored(event_type.model_validate_json, line)
+                event = parse_stored(parse, line)
                 if event.type == "ERROR":
                     status = WatchEvent[Json].model_validate_json(line).object
                     retry_after = status.get("details", {}).get("retryAfterSeconds", 0)
                     raise error_for(status["code"], status["message"], retry_after=retry_after)
                 yield event
                 count += 1
-                if count % _EVENTS_BETWEEN_PAUSES == 0:
+                if count % _OBJECTS_A_TURN == 0:
                     await asyncio.sleep(0)
 
 

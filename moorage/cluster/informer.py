@@ -128,7 +128,7 @@ class Informer(Store[T]):
         self._ahead.clear()
         present: set[Key] = set()
         version = 0
-        async for version, items in self.feed.pages(self._client, first=not self._version):
+        async for version, items in self.feed.batches(self._client):
             for item in items:
                 key, _ = _identify(item)
                 if self._ahead.get(key, 0) <= version and not self._has(key, item):

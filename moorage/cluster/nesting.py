@@ -18,7 +18,7 @@ _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|([\[{])|([\]}])')
 def parse_stored(parse: Callable[[bytes], T], raw: bytes) -> T:
     try:
         return parse(raw)
-    except ValueError:
+    except (ValueError, RecursionError):
         return parse(pruned(raw))
 
 

@@ -38,8 +38,8 @@ async def _end_backoffs_of(kind: Kind[Resource], context: Context) -> None:
         await asyncio.sleep(pause)
         try:
             if waiting is None:
-                pages = Feed(kind).pages(context.client)
-                waiting = [key async for _, page in pages for key in _held_back_among(page)]
+                batches = Feed(kind).batches(context.client)
+                waiting = [key async for _, some in batches for key in _held_back_among(some)]
             waiting = [key for key in waiting if await _prod(kind, key, context)]
         except MoorageError as error:
             log.warning("cannot end the back-off of %s: %s", kind.plural, error)

@@ -3,8 +3,8 @@
 import gc
 import time
 
-# A full pass then comes after about 50,000 new objects, which it visits in some 20 ms.
-_THRESHOLDS = (2000, 4, 4)
+# A full pass then comes after some 30,000 new objects, which it visits in a few tens of ms.
+_THRESHOLDS = (2000, 2, 2)
 _LONG_PASS_SECONDS = 0.01
 
 

@@ -1,5 +1,6 @@
 import json
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,12 +9,13 @@ from pydantic_core import from_json
 from moorage.cluster.nesting import parse_stored
 
 
+@pytest.mark.parametrize("parse", [from_json, msgspec.json.decode])
 @given(st.text('"\\[]{}a'), st.integers(300, 10_000))
-def test_only_what_is_too_deep_is_lost(text, depth):
+def test_only_what_is_too_deep_is_lost(parse, text, depth):
     string = json.dumps(text)
     deep = f"[{string}," * depth + "0" + "]" * depth
     raw = f'{{"before": {string}, "a": {deep}, "b": {deep}, "after": [{string}]}}'
-    parsed = parse_stored(from_json, raw.encode())
+    parsed = parse_stored(parse, raw.encode())
     assert (parsed["before"], parsed["b"][1][0], parsed["after"]) == (text, text, [text])
 
 

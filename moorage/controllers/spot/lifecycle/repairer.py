@@ -1,5 +1,6 @@
 """Decides when to look for repairs, and in which order. The settler sees each to its end."""
 
+import asyncio
 import time
 
 from moorage.apis.apps import DEPLOYMENT
@@ -102,6 +103,8 @@ class Repairer:
         for policy in leaders_first(policies):
             if policy.name in held:
                 continue
+            # An outlook seldom waits for anything, and twenty in a row would hold up requests.
+            await asyncio.sleep(0)
             plan, wants, again_at = await self._repairs.outlook(policy)
             if wants is not None:
                 self._waiting[wants][key] = None
