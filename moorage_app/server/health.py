@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 from aiohttp import web
-from prometheus_client.aiohttp import make_aiohttp_handler
 
 from moorage.apis.base import Json, Key
 from moorage.cluster.cache import Cache
 from moorage.cluster.informer import Informer
+from moorage_app.server.scrape import scrape
 
 # About 5 ms of hashing, which is how long a request then waits.
 _HASHED_BETWEEN_PAUSES = 2000
@@ -32,7 +32,7 @@ def health_app(cache: Cache, obstacle: Callable[[], str | None]) -> web.Applicat
             return web.json_response([await _summary(i) for i in cache.informers if i.running])
 
     app = web.Application()
-    app.router.add_get("/metrics", make_aiohttp_handler())
+    app.router.add_get("/metrics", scrape)
     app.router.add_get("/healthz", healthz)
     app.router.add_get("/readyz", readyz)
     app.router.add_get("/cachez", cachez)

@@ -1,7 +1,7 @@
 """Gauges for each component."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from prometheus_client.core import GaugeMetricFamily
@@ -21,6 +21,27 @@ class Reading(NamedTuple):
     bill: Bill
 
 
+_GAUGES: dict[str, tuple[str, Callable[[Reading], float]]] = {
+    "hourly_cost": (
+        "The price of the pods' shares of their nodes, where known.",
+        lambda each: each.bill.hourly,
+    ),
+    "hourly_savings": (
+        "How much more those shares cost on demand.",
+        lambda each: each.bill.hourly_savings,
+    ),
+    "unpriced_pods": ("Pods on nodes whose price is unknown.", lambda each: each.bill.unpriced),
+    "floor_unmet": (
+        "1 while minOnDemand is not met.",
+        lambda each: "FloorUnmet" in each.report.faults,
+    ),
+    "unmutated_pods": (
+        "Covered pods that the webhook did not see.",
+        lambda each: each.report.unmutated,
+    ),
+}
+
+
 class ComponentGauges(Collector):
     """The leader fills `readings` as it works out status, so that a scrape visits no pod."""
 
@@ -29,23 +50,23 @@ class ComponentGauges(Collector):
         self._fleet = fleet
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
+        """One gauge at a time, as requests are served between them."""
+        rows = [
+            ((*key, name), reading)
+            for key, components in self.readings.items()
+            for name, reading in components.items()
+        ]
         replicas = _gauge("replicas", "Replicas that have a node.", "capacity_type")
-        cost = _gauge("hourly_cost", "The price of the pods' shares of their nodes, where known.")
-        savings = _gauge("hourly_savings", "How much more those shares cost on demand.")
-        unpriced = _gauge("unpriced_pods", "Pods on nodes whose price is unknown.")
-        floor_unmet = _gauge("floor_unmet", "1 while minOnDemand is not met.")
-        unmutated = _gauge("unmutated_pods", "Covered pods that the webhook did not see.")
-        for key, components in self.readings.items():
-            for name, (report, bill) in components.items():
-                labels = [*key, name]
-                replicas.add_metric([*labels, SPOT], report.status.spot)
-                replicas.add_metric([*labels, ON_DEMAND], report.status.on_demand)
-                cost.add_metric(labels, bill.hourly)
-                savings.add_metric(labels, bill.hourly_savings)
-                unpriced.add_metric(labels, bill.unpriced)
-                floor_unmet.add_metric(labels, "FloorUnmet" in report.faults)
-                unmutated.add_metric(labels, report.unmutated)
-        yield from (replicas, cost, savings, unpriced, floor_unmet, unmutated, self._pending())
+        for labels, (report, _) in rows:
+            replicas.add_metric([*labels, SPOT], report.status.spot)
+            replicas.add_metric([*labels, ON_DEMAND], report.status.on_demand)
+        yield replicas
+        for name, (help_, value_of) in _GAUGES.items():
+            gauge = _gauge(name, help_)
+            for labels, reading in rows:
+                gauge.add_metric(labels, value_of(reading))
+            yield gauge
+        yield self._pending()
 
     def _pending(self) -> GaugeMetricFamily:
         """From the replica whose scheduler is active, which need not be the leader."""
