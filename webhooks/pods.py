@@ -1,10 +1,10 @@
 """`/mutate/pods`: applies the pod rules, and turns their edits into a patch."""
 
 from collections.abc import Iterable
-from typing import Protocol
+from typing import Protocol, TypedDict
 
+import msgspec
 from aiohttp import web
-from pydantic_core import from_json
 
 from moorage.apis.base import Json, Key, Kind, Resource
 from moorage.apis.core import Pod
@@ -16,6 +16,26 @@ from webhooks.patch import Patch
 from webhooks.review import ALLOW, Request, Review, Verdict, add_review_route
 
 ROUTE = "/mutate/pods"
+
+
+class _Metadata(TypedDict, total=False):
+    labels: Json
+    annotations: Json
+
+
+class _Editable(TypedDict, total=False):
+    """All that a rule may edit. The rest, mostly managedFields, is two thirds of a parse."""
+
+    metadata: _Metadata
+    spec: Json
+
+
+class _Request(msgspec.Struct):
+    object: _Editable
+
+
+class _Review(msgspec.Struct):
+    request: _Request
 
 
 class PolicySource(Protocol):
@@ -36,9 +56,7 @@ def add_pod_route(app: web.Application, source: PolicySource) -> None:
         except Refusal as refusal:
             REFUSALS.labels(refusal.rule).inc()
             return Verdict(refusal=str(refusal))
-        operations = (
-            patch_for(from_json(body)["request"]["object"], draft.edits) if draft.edits else []
-        )
+        operations = patch_for(_editable_pod(body), draft.edits) if draft.edits else []
         return Verdict(patch=operations, warnings=draft.warnings)
 
     add_review_route(app, ROUTE, Review[Pod], decide)
@@ -56,6 +74,13 @@ async def _mutate(pod: Pod, namespace: str, source: PolicySource) -> Draft:
                 raise
         await source.reread(doubtful)
         confirmed |= doubtful
+
+
+def _editable_pod(body: bytes) -> Json:
+    try:
+        return dict(msgspec.json.decode(body, type=_Review).request.object)
+    except msgspec.DecodeError as error:
+        raise web.HTTPBadRequest(text=f"malformed request: {error}\n") from error
 
 
 def patch_for(pod: Json, edits: Iterable[Edit]) -> list[Json]:

@@ -100,3 +100,9 @@ async def test_the_api_server_is_asked_once_before_a_refusal(post, source):
 async def test_a_failure_is_never_a_denial(post, source, failure, status):
     source.failure = failure
     assert (await post(raw_pod())).status == status
+
+
+async def test_a_number_that_json_lacks_is_named(post):
+    reply = await post(raw_pod(of="web", futureField=float("nan")))
+    assert reply.status == 400
+    assert (await reply.text()).startswith("malformed request: JSON is malformed")
