@@ -14,7 +14,7 @@ _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "moorage", "font.size": 9}
 
 
 def draw(result: Result, path: Path) -> None:
-    panels = {measure: bars for measure, bars in result.samples.items() if len(bars) > 1}
+    panels = {measure: result.samples[measure] for measure in result.charted or result.samples}
     heights = [len(bars) + 1.5 for bars in panels.values()]
     with matplotlib.rc_context(_STYLE):
         chart = Figure(figsize=(7.5, 0.24 * sum(heights)), layout="constrained")

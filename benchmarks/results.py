@@ -52,6 +52,8 @@ class Result:
     # By measure and contender, a value for each round.
     samples: dict[str, dict[str, list[float]]] = field(default_factory=lambda: defaultdict(dict))
     targets: list[Target] = field(default_factory=list)
+    # The measures that the chart shows, where that is not all of them.
+    charted: list[str] = field(default_factory=list)
 
     def record(self, contender: str, reading: Reading) -> None:
         for measure, value in reading.items():

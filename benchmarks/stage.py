@@ -1,18 +1,16 @@
 """A control plane for a benchmark. It has no controllers, which would take a share of the cores."""
 
-import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-import psutil
-from prometheus_client.parser import text_string_to_metric_families
 from pydantic_core import from_json
 
 from benchmarks.load import Endpoint
+from benchmarks.meter import Meter, Spent
 from benchmarks.objects import replica_set_of
 from benchmarks.results import WrongAnswer
 from certs.issuing import new_authority, new_leaf, to_pem
@@ -77,27 +75,31 @@ class Stage(ControlPlane):
         """Unless its webhooks are `registered`, pods can be created while it is down."""
         return Replica(self, self._account, webhook_url="" if registered else None)
 
-    def schedule(self, config: Json, pods: int) -> float:
-        """Runs a kube-scheduler until that many pods are bound. Pods a second, from the first."""
+    def meter(self, processes: Mapping[str, Process]) -> Meter:
+        """Of those, and of the control plane."""
+        return Meter({**processes, "API server": self.api_server, "etcd": self.etcd})
+
+    def schedule(self, config: Json, pods: int, extender: Process | None = None) -> Spent:
+        """Runs a kube-scheduler until that many pods are bound. Counts from the first binding."""
         # The scheduler watches in protobuf too, so the API server encodes nothing more for us.
         watch = {"watch": "true", "fieldSelector": "spec.nodeName!="}
         watch["resourceVersion"] = str(self.latest_version(POD))
         headers = {"Accept": f"{PROTOBUF};stream=watch"}
-        bound: list[float] = []
         with closing(self.session.connect(_LONGEST_SILENCE_SECONDS)) as connection:
             events = self.session.send(connection, "GET", POD.path(), query=watch, headers=headers)
             scheduler = self.start_scheduler(config | {"leaderElection": {"leaderElect": False}})
-            try:
-                while len(bound) < pods and (size := int.from_bytes(events.read(4))):
+            processes = {"kube-scheduler": scheduler} | ({"extender": extender} if extender else {})
+            bound = 0
+            with suppress(TimeoutError), ExitStack() as stack:
+                stack.callback(scheduler.kill)
+                while size := int.from_bytes(events.read(4)):
                     if events.read(size).startswith(b"\n\x05ADDED"):
-                        bound.append(time.perf_counter())
-            except TimeoutError:
-                pass
-            finally:
-                scheduler.kill()
-        if len(bound) < pods:
-            raise WrongAnswer(str(scheduler.failure(f"bound only {len(bound)} of {pods} pods")))
-        return (pods - 1) / (bound[-1] - bound[0])
+                        bound += 1
+                        if bound == 1:
+                            meter = self.meter(processes)
+                        elif bound == pods:
+                            return meter.spent_on(pods - 1)
+        raise WrongAnswer(str(scheduler.failure(f"bound only {bound} of {pods} pods")))
 
     def latest_version(self, kind: Kind[Resource]) -> int:
         page = self.session.call("GET", kind.path(), query={"limit": "1"}).body
@@ -105,42 +107,30 @@ class Stage(ControlPlane):
 
 
 @contextmanager
-def serving(replica: Replica, flags: Sequence[str] = ()) -> Iterator[Replica]:
-    """`moorage serve`, ready, under the shipped roles. It hands its Lease back at the end."""
+def started(replica: Replica, flags: Sequence[str] = ()) -> Iterator[Replica]:
+    """`moorage serve`, under the shipped roles. It hands its Lease back at the end."""
     replica.start_server(["--shutdown-delay=0", *flags])
     try:
-        replica.wait_ready()
         yield replica
     finally:
         replica.server.stop()
 
 
 @contextmanager
-def following(stage: Stage, flags: Sequence[str] = ()) -> Iterator[Replica]:
-    """A replica that does not lead, so that each API call that it makes is a request's."""
+def serving(replica: Replica, flags: Sequence[str] = ()) -> Iterator[Replica]:
+    with started(replica, flags):
+        replica.wait_ready()
+        yield replica
+
+
+@contextmanager
+def following(stage: Stage) -> Iterator[Replica]:
+    """A replica with no Lease and no Secret to keep, so that each API call is a request's."""
     held = {"holderIdentity": "another", "leaseDurationSeconds": _DAY_SECONDS}
     stage.create([LEASE.stub(Key(DEFAULT_NAMESPACE, LEASE_NAME)) | {"spec": held}])
-    with serving(stage.replica(), [LONG_LEASE, *flags]) as replica:
+    with serving(stage.replica(), [LONG_LEASE, f"--cert-dir={stage.certificates}"]) as replica:
         yield replica
 
 
 def api_calls(replica: Replica) -> float:
-    return metric(replica, "moorage_api_requests_total")
-
-
-def metric(replica: Replica, name: str, **labels: str) -> float:
-    """The sum of the samples with that name and those labels."""
-    families = text_string_to_metric_families(replica.get("/metrics")[1])
-    samples = (sample for family in families for sample in family.samples if sample.name == name)
-    return sum(each.value for each in samples if labels.items() <= each.labels.items())
-
-
-def resident_megabytes(process: Process) -> float:
-    """The most that it has held so far."""
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
-
-
-def cpu_seconds(process: Process) -> float:
-    times = psutil.Process(process.pid).cpu_times()
-    return float(times.user + times.system)
+    return replica.metric("moorage_api_requests_total")

@@ -1,6 +1,8 @@
-"""Starts the peers, on loopback and with the same certificate as Moorage."""
+"""Starts the peers, on loopback. The webhooks have the same certificate as Moorage."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,6 +50,18 @@ def start_kopf(stage: Stage, tables: Json) -> Webhook:
     module = "benchmarks.peers.kopf_webhook"
     process = stage.start_python("kopf", module, str(port), certificates, _stored(stage, tables))
     return Webhook(process, Endpoint(port, certificates / "ca.crt"), "/mutate")
+
+
+@contextmanager
+def blind_extender(stage: Stage, port: int) -> Iterator[Process]:
+    process = stage.start_python("blind", "benchmarks.peers.blind_extender", str(port))
+    extender = Endpoint(port)
+    try:
+        request = extender.request("POST", "/filter", {"NodeNames": ["any"]})
+        process.wait_until(lambda: extender.send([request], connections=1))
+        yield process
+    finally:
+        process.kill()
 
 
 def _stored(stage: Stage, tables: Json) -> Path:

@@ -1,7 +1,6 @@
 """Pod admissions a second over TLS, beside OPA and kopf making the same mutation."""
 
 import random
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,6 +11,7 @@ from itertools import cycle, islice
 from benchmarks import objects, scenario
 from benchmarks.answers import patched_pod
 from benchmarks.load import Endpoint
+from benchmarks.meter import Meter
 from benchmarks.peers.servers import Webhook, start_kopf, start_opa
 from benchmarks.results import (
     MOORAGE,
@@ -23,7 +23,7 @@ from benchmarks.results import (
     percentile,
     require,
 )
-from benchmarks.stage import Stage, api_calls, cpu_seconds, following
+from benchmarks.stage import Stage, api_calls, following
 from moorage.apis import labels as label
 from moorage.apis.base import Json, Key
 from moorage.apis.flavor import RESOURCE_FLAVOR, ResourceFlavor
@@ -40,7 +40,7 @@ def measure(options: Options) -> Result:
     result = Result()
     with Stage() as stage:
         traffic = _Traffic(stage, 1000 if options.quick else 10_000)
-        with following(stage, [f"--cert-dir={stage.certificates}"]) as replica:
+        with following(stage) as replica:
             ours = Endpoint(replica.webhook_port, stage.certificates / "ca.crt")
             webhooks = {
                 MOORAGE: Webhook(replica.server, ours, ROUTE),
@@ -75,10 +75,11 @@ class _Traffic:
         self._shop.policies.flavors = {each.key: each for each in flavors}
         # The peers are handed what Moorage has to work out, and only look it up.
         components = zip(self._services, self._shop.new_pods(self._services), strict=True)
-        self.tables = {
+        self.tables: Json = {
             "flavors": {name: self._additions(self._flavored(name)) for name in self._flavors},
             "components": {scenario.NAMESPACE: {s.name: self._additions(p) for s, p in components}},
         }
+        self._check_tables()
         self._stored = self._with_defaults(stage)
 
     def warm_up(self, webhook: Webhook) -> bool:
@@ -91,18 +92,29 @@ class _Traffic:
     def run(self, webhook: Webhook) -> Reading:
         reviews = list(islice(self._reviews(), self._pods))
         requests = list(map(webhook.request, reviews))
-        started, cpu_before = time.perf_counter(), cpu_seconds(webhook.process)
+        meter = Meter({"server": webhook.process})
         replies = webhook.endpoint.send(requests, _CONNECTIONS)
-        seconds, cpu = time.perf_counter() - started, cpu_seconds(webhook.process) - cpu_before
+        spent = meter.spent_on(len(replies))
         for review, reply in zip(reviews, replies, strict=True):
             got = patched_pod(review, reply.body)
             right = objects.admitted(review["request"]["object"], self._shop.policies)
             require(got == right, f"{webhook.process.name} made {got}, and not {right}")
         return {
-            _RATE: len(replies) / seconds,
+            _RATE: spent.rate,
             _P99: percentile([reply.seconds for reply in replies], 99) * 1000,
-            _CPU: cpu / len(replies) * 1e6,
+            _CPU: spent.cpu_ms["server"] * 1000,
         }
+
+    def _check_tables(self) -> None:
+        """They come from Moorage's own rules, so all three could agree on doing nothing."""
+        for name, added in self.tables["flavors"].items():
+            wanted = _flavor(name)["labels"]
+            require(added["nodeSelector"] == wanted, f"{name} gives {added}")
+        for name, added in self.tables["components"][scenario.NAMESPACE].items():
+            tolerated = {each["key"] for each in added["tolerations"]}
+            require(scenario.CAPACITY_TYPE in tolerated, f"{name} gives {added}")
+            claimed = added["labels"].get(label.COMPONENT), added.get("schedulerName")
+            require(claimed == (name, "moorage"), f"{name} gives {added}")
 
     def _with_defaults(self, stage: Stage) -> list[Json]:
         """With the defaults and the managedFields that the API server adds before it calls."""

@@ -2,17 +2,19 @@
 
 import asyncio
 import random
-import time
+import signal
+import threading
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AsyncExitStack, ExitStack
 from functools import partial
 
 from benchmarks import objects
 from benchmarks.answers import patched_pod
 from benchmarks.crowd import REPLICAS, Crowd
 from benchmarks.load import Endpoint, run_unpaused
-from benchmarks.results import Options, Reading, Result, Target, require
-from benchmarks.stage import LONG_LEASE, Stage, metric, resident_megabytes, serving
+from benchmarks.meter import resident_megabytes
+from benchmarks.results import MOORAGE, Options, Reading, Result, Target, require
+from benchmarks.stage import LONG_LEASE, Stage, started
 from moorage.apis import labels as label
 from moorage.apis.core import POD
 from moorage.apis.spot import SPOT_WORKLOAD
@@ -24,6 +26,7 @@ from webhooks.pods import ROUTE
 
 _MEMORY, _READY = "Most resident memory, MB", "Time to ready, s"
 _RELIST, _ELECTION = "Slowest request in a relist, ms", "Slowest request on taking the lead, ms"
+_SCRAPE = "Slowest request in a scrape, ms"
 _SCALE = 10
 _PROBE_PAUSE_SECONDS = 0.005
 _TIMEOUT_SECONDS = 600
@@ -40,6 +43,7 @@ def measure(options: Options) -> Result:
         }
         result.interleave({name: each.run for name, each in clusters.items()}, options.rounds)
     full, tenth = clusters
+    result.charted += [_MEMORY, _READY, _RELIST, _ELECTION, _SCRAPE]
     result.targets += [
         Target(_MEMORY, result.median(_MEMORY, full), at_most=400),
         Target("Memory against a tenth", result.ratio(_MEMORY, tenth, full), at_most=_SCALE),
@@ -56,26 +60,45 @@ class _Cluster:
         self._dice = random.Random(9)
         self._lost = 0
         self._restart_api_server()
+        self._signal_all(signal.SIGSTOP)
 
     def run(self) -> Reading:
-        """A start, a term as leader, and a relist after the API server has been down."""
+        """Between its turns this cluster is stopped, so that it takes nothing from the other's."""
+        self._signal_all(signal.SIGCONT)
+        self._stage.wait_for_api_server()
+        reading = self._trial()
+        self._signal_all(signal.SIGSTOP)
+        return reading
+
+    def _signal_all(self, number: signal.Signals) -> None:
+        for process in (self._stage.api_server, self._stage.etcd):
+            process.send(number)
+
+    def _trial(self) -> Reading:
+        """A start, a term as leader, a scrape, and a relist after the API server has been down."""
         stage, crowd = self._stage, self._crowd
         stage.kube.delete(LEASE, LEASE_NAME, DEFAULT_NAMESPACE)
         self._set_counts_aside()
-        started = time.perf_counter()
-        with serving(stage.replica(), [LONG_LEASE, f"--cert-dir={stage.certificates}"]) as replica:
-            ready = time.perf_counter() - started
+        with started(stage.replica(), [LONG_LEASE, f"--cert-dir={stage.certificates}"]) as replica:
+            # Python's start is the same at any size, and would make growth look less than it is.
+            replica.server.wait_until(lambda: replica.get("/healthz"))
+            meter = stage.meter({MOORAGE: replica.server})
+            replica.wait_ready()
+            start = meter.spent_on(1)
             election = self._slowest_request(replica, self._all_counted)
+            scrape = self._slowest_request(replica, lambda: replica.get("/metrics")[0] == 200)
             replica.server.freeze()
             self._lost += 1
             self._restart_api_server(partial(crowd.lose_pod, self._lost))
             replica.server.thaw()
             # No watch can tell of that pod, so only the end of a relist brings the count down.
             relist = self._slowest_request(replica, self._first_counted)
-            cached = metric(replica, "moorage_cache_objects", kind="Pod")
+            cached = replica.metric("moorage_cache_objects", kind="Pod")
             require(cached == crowd.pods - self._lost, f"the cache has {cached:.0f} pods")
             memory = resident_megabytes(replica.server)
-        return {_MEMORY: memory, _READY: ready, _RELIST: relist, _ELECTION: election}
+        slowest = {_RELIST: relist, _ELECTION: election, _SCRAPE: scrape}
+        cpu = {f"CPU until ready, s: {name}": ms / 1000 for name, ms in start.cpu_ms.items()}
+        return {_MEMORY: memory, _READY: 1 / start.rate, **cpu, **slowest}
 
     def _restart_api_server(self, meanwhile: Callable[[], None] = lambda: None) -> None:
         stage = self._stage
@@ -109,11 +132,15 @@ class _Cluster:
         covered = self._crowd.owners[: REPLICAS // 2]
 
         async def probe() -> float:
+            over, slowest = threading.Event(), 0.0
             waiting = asyncio.create_task(
-                asyncio.to_thread(wait_for, done, timeout=_TIMEOUT_SECONDS)
+                asyncio.to_thread(
+                    wait_for, lambda: over.is_set() or done(), timeout=_TIMEOUT_SECONDS
+                )
             )
-            slowest = 0.0
-            async with endpoint.connect() as connection:
+            async with AsyncExitStack() as stack:
+                stack.callback(over.set)
+                connection = await stack.enter_async_context(endpoint.connect())
                 while not waiting.done():
                     pod = objects.pod_of(self._dice.choice(covered), "probe")
                     objects.vary(pod, self._dice)

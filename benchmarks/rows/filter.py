@@ -17,7 +17,9 @@ from moorage_app.sandbox.replica import Replica
 
 _MEDIAN, _SLOWEST, _CALLS = "Median filter, ms", "Slowest filter, ms", "API calls"
 _UNCOVERED = "No policy"
-_service = partial(Service, replicas=100, millicores=500, mebibytes=1024, frequency=2)
+_PODS = 40
+# So small that no node fills up, and every filter can name them all.
+_service = partial(Service, replicas=_PODS, millicores=20, mebibytes=64, frequency=2)
 _KINDS = {
     "Node rules": _service(name="plain", ssd=True),
     "A floor": _service(name="floor", on_demand_percent=20),
@@ -28,10 +30,9 @@ _FOLLOWER = _service(name="follower")
 
 
 def measure(options: Options) -> Result:
-    nodes, pods = (1000, 20) if options.quick else (5000, 40)
-    result = Result()
+    nodes, result = 1000 if options.quick else 5000, Result()
     with Stage() as stage:
-        calls = _Calls(stage, nodes, pods)
+        calls = _Calls(stage, nodes)
         with following(stage) as replica:
             kinds = (*_KINDS, _UNCOVERED)
             trials = {kind: partial(calls.run, replica, kind) for kind in kinds}
@@ -50,9 +51,8 @@ def measure(options: Options) -> Result:
 class _Calls:
     """Plays the scheduler: each pod is filtered, and then bound to a node of the answer."""
 
-    def __init__(self, stage: Stage, nodes: int, pods: int) -> None:
+    def __init__(self, stage: Stage, nodes: int) -> None:
         self._stage = stage
-        self._pods = pods
         self._nodes = scenario.made_up_nodes(nodes)
         stage.create(scenario.node_object(*each) for each in self._nodes.items())
         affinity = {_FOLLOWER.name: {"affinity": ["leader"]}}
@@ -62,7 +62,7 @@ class _Calls:
 
     def run(self, replica: Replica, kind: str) -> Reading:
         service = _KINDS.get(kind, _KINDS["Node rules"])
-        pods = self._shop.pods([service] * self._pods, f"trial-{next(self._trials)}")
+        pods = self._shop.pods([service] * _PODS, f"trial-{next(self._trials)}")
         for pod in pods:
             objects.vary(pod, self._dice)
             if kind == _UNCOVERED:
@@ -70,6 +70,9 @@ class _Calls:
         before = api_calls(replica)
         times = [self._place(pod, kind, replica) * 1000 for pod in self._stage.create(pods)]
         made = api_calls(replica) - before
+        if kind != _UNCOVERED:
+            broken = self._shop.audit(self._nodes).broken_rules()
+            require(not broken, "; ".join(broken[:5]))
         self._stage.delete_pods(pods)
         return {_MEDIAN: median(times), _SLOWEST: max(times), _CALLS: made}
 

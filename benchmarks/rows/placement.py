@@ -22,6 +22,8 @@ _SHARE = "Most of a service in one spot pool, %"
 _BROKEN = "Rules broken"
 _UNSHORTENED, _BOUND = f"{MOORAGE}, no shortlist", "Lower bound"
 _DEFAULT, _PACKING = "Default scheduler", "Prefers spot, MostAllocated"
+# A pod with a preference gets no shortlist, even where no node meets it.
+_PREFERRED_TYPES = {_PACKING: "spot", _UNSHORTENED: "neither"}
 # Any one pool holds all of a service that has one replica.
 _LEAST_REPLICAS = 10
 
@@ -33,14 +35,12 @@ def measure(options: Options) -> Result:
         names = (MOORAGE, _UNSHORTENED, _DEFAULT, _PACKING)
         result.interleave({name: partial(contest.run, name) for name in names}, options.rounds)
     result.record(_BOUND, {_COST: least_cost(problem.nodes.values(), problem.services)})
-    broken = max(result.samples[_BROKEN][MOORAGE])
     above_bound = result.ratio(_COST, _BOUND)
-    require(broken or above_bound >= 1, "the bound is above the cost of a sound placement")
+    require(above_bound >= 1, "the bound is above the cost of a sound placement")
     result.targets += [
         Target("Cost against the default scheduler", result.ratio(_COST, _DEFAULT), at_most=0.7),
         Target("Cost against the bound", above_bound, at_most=1.15),
         Target("Cost against no shortlist", result.ratio(_COST, _UNSHORTENED), at_most=1),
-        Target(_BROKEN, broken, at_most=0),
     ]
     return result
 
@@ -64,21 +64,21 @@ class _Contest:
         config = scheduler_config(extender_url=replica.extender_url)
         if not ours:
             config = _stock_config(config, packs=contender == _PACKING)
-        if contender == _PACKING:
+        if contender in _PREFERRED_TYPES:
             for pod in pods:
-                pod["spec"]["affinity"] = _prefer_spot()
-        if contender == _UNSHORTENED:
-            replica.program = "benchmarks.unshortened"
+                pod["spec"]["affinity"] = _preference_for(_PREFERRED_TYPES[contender])
         stage.create(pods)
         with serving(replica) if ours else nullcontext():
             stage.schedule(config, len(pods))
         audit = self._shop.audit(self._problem.nodes)
+        broken = audit.broken_rules()
+        require(not (ours and broken), "; ".join(broken[:5]))
         stage.delete_pods(pods)
         return {
             _COST: audit.hourly_cost,
             _INTERRUPTIONS: audit.monthly_interruptions,
             _SHARE: audit.largest_pool_share(_LEAST_REPLICAS) * 100,
-            _BROKEN: len(audit.broken_rules()),
+            _BROKEN: len(broken),
         }
 
 
@@ -88,8 +88,8 @@ def _stock_config(ours: Json, *, packs: bool) -> Json:
     return {"apiVersion": ours["apiVersion"], "kind": ours["kind"], "profiles": [profile]}
 
 
-def _prefer_spot() -> Json:
-    spot = {"key": scenario.CAPACITY_TYPE, "operator": "In", "values": ["spot"]}
+def _preference_for(capacity_type: str) -> Json:
+    wish = {"key": scenario.CAPACITY_TYPE, "operator": "In", "values": [capacity_type]}
     return {
-        "nodeAffinity": {PREFERRED: [{"weight": 100, "preference": {"matchExpressions": [spot]}}]}
+        "nodeAffinity": {PREFERRED: [{"weight": 100, "preference": {"matchExpressions": [wish]}}]}
     }

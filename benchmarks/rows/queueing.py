@@ -2,17 +2,18 @@
 
 import asyncio
 import random
-import time
 from collections import Counter
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 from benchmarks import objects
 from benchmarks.answers import QuotaBook
 from benchmarks.load import MERGE_PATCH, run_unpaused
+from benchmarks.meter import Spent
 from benchmarks.results import MOORAGE, Options, Reading, Result, Target, WrongAnswer, require
-from benchmarks.stage import Stage, cpu_seconds
+from benchmarks.stage import Stage, started
 from moorage.apis.base import Json, Key, Kind, Model, Resource, is_true
 from moorage.apis.flavor import RESOURCE_FLAVOR
 from moorage.apis.kueue import (
@@ -26,9 +27,12 @@ from moorage.cluster.client import connect
 from moorage.cluster.feed import Feed
 from moorage_app.sandbox.processes import Process
 
-_RATE, _CPU = "Workloads a second", "Moorage's CPU an admission, ms"
-_BARE = "A bare client"
-_LONG, _SHORT = "First quarter (long backlog)", "Last quarter (short backlog)"
+_RATE = "Workloads a second"
+# The same work under either backlog. A whole run ends on the large Workloads, which cost more.
+_OPENING = 500
+_OPENING_CPU = f"Moorage's CPU for each of the first {_OPENING} admissions, ms"
+_BARE, _BOTH_WRITES = "A bare client", "A bare client that also finishes them"
+_SHORT = f"{MOORAGE}, a fifth of the backlog"
 _COHORT_OF = {f"queue-{number}": f"cohort-{number % 5}" for number in range(30)}
 # In millicores, as are the sizes.
 _MIN, _MAX = 20_000, 100_000
@@ -53,28 +57,32 @@ class _Watched(Resource):
     status: WorkloadStatus = WorkloadStatus()
 
 
-class _Moment(NamedTuple):
-    clock: float
-    cpu: float
-
-
 def measure(options: Options) -> Result:
-    result = Result()
-    for _ in range(options.rounds):
-        with Stage() as stage:
-            backlog = _Backlog(stage, 1500 if options.quick else 15_000)
-            result.record(_BARE, backlog.patch_bare())
-            moments = backlog.admit()
-        quarter, admissions = len(moments) // 4, len(moments) - 1
-        result.record(MOORAGE, {_RATE: admissions / (moments[-1].clock - moments[0].clock)})
-        for name, part in ((_LONG, moments[: quarter + 1]), (_SHORT, moments[-quarter - 1 :])):
-            result.record(name, {_CPU: (part[-1].cpu - part[0].cpu) / quarter * 1000})
-    growth = result.ratio(_CPU, _SHORT, _LONG)
+    count, result = 3000 if options.quick else 15_000, Result()
+    trials = {
+        MOORAGE: partial(_trial, _Backlog.admit, count),
+        _BARE: partial(_trial, _Backlog.patch_bare, count),
+        _BOTH_WRITES: partial(_trial, partial(_Backlog.patch_bare, finish=True), count // 3),
+        _SHORT: partial(_trial, _Backlog.admit, count // 5),
+    }
+    result.interleave(trials, options.rounds)
+    result.charted += [_RATE, _OPENING_CPU]
+    growth = result.ratio(_OPENING_CPU, _SHORT)
     result.targets += [
         Target("Rate against a bare client", result.ratio(_RATE, _BARE), at_least=0.333),
-        Target("CPU with a long backlog against a short one", growth, at_most=1.1),
+        Target("CPU against a fifth of the backlog", growth, at_most=1.1),
     ]
     return result
+
+
+def _trial(run: Callable[["_Backlog"], Reading], count: int) -> Reading:
+    with Stage() as stage:
+        return run(_Backlog(stage, count))
+
+
+def _reading(spent: Spent) -> Reading:
+    cpu = {f"CPU a Workload, ms: {name}": ms for name, ms in spent.cpu_ms.items()}
+    return {_RATE: spent.rate, **cpu}
 
 
 class _Backlog:
@@ -91,35 +99,45 @@ class _Backlog:
         stage.create([*map(_cluster_queue, queues), *map(_local_queue, queues)])
         stage.create(_workload(key, size, dice) for key, size in self._sizes.items())
 
-    def patch_bare(self) -> Reading:
-        """Sets each admission, and clears it again."""
-        requests = [
-            self._patch(key, {"spec": {"admission": _admission(key)}}) for key in self._sizes
-        ]
-        requests += [self._patch(key, {"spec": {"admission": None}}) for key in self._sizes]
-        started = time.perf_counter()
-        for half in (requests[: len(self._sizes)], requests[len(self._sizes) :]):
-            self._stage.api.send(half, _CONNECTIONS)
-        return {_RATE: len(requests) / (time.perf_counter() - started)}
+    def patch_bare(self, *, finish: bool = False) -> Reading:
+        """The write that admits each, with nothing to decide, nobody watching and no webhook."""
+        batches = [[self._patch(k, {"spec": {"admission": _admission(k)}}) for k in self._sizes]]
+        if finish:
+            batches.append(list(map(self._finishing, self._sizes)))
+        meter = self._stage.meter({})
+        for requests in batches:
+            self._stage.api.send(requests, _CONNECTIONS)
+        return _reading(meter.spent_on(len(self._sizes)))
 
-    def admit(self) -> list[_Moment]:
-        """Starts Moorage, and returns when each Workload was admitted."""
+    def admit(self) -> Reading:
+        """Starts Moorage, and counts from its first admission to its last."""
         version = self._stage.latest_version(WORKLOAD)
-        replica = self._stage.replica(registered=True)
-        replica.start_server()
-        try:
-            return run_unpaused(self._finish_all(version, replica.server))
-        except TimeoutError:
-            raise WrongAnswer(str(replica.server.failure("left Workloads waiting"))) from None
+        with started(self._stage.replica(registered=True)) as replica:
+            try:
+                return run_unpaused(self._finish_all(version, replica.server))
+            except TimeoutError:
+                raise WrongAnswer(str(replica.server.failure("left Workloads waiting"))) from None
+            except ExceptionGroup as failures:
+                raise failures.exceptions[0] from None
 
-    async def _finish_all(self, version: int, server: Process) -> list[_Moment]:
+    async def _finish_all(self, version: int, server: Process) -> Reading:
+        due = asyncio.Queue[Key | None]()
+        async with asyncio.timeout(_TIMEOUT_SECONDS), asyncio.TaskGroup() as finishers:
+            for _ in range(_CONNECTIONS):
+                finishers.create_task(self._finish(due))
+            reading = await self._follow(version, server, due.put_nowait)
+            for _ in range(_CONNECTIONS):
+                due.put_nowait(None)
+        return reading
+
+    async def _follow(
+        self, version: int, server: Process, finish: Callable[[Key], None]
+    ) -> Reading:
         limits = dict.fromkeys(_COHORT_OF, _MAX)
         limits |= {name: _MIN * n for name, n in Counter(_COHORT_OF.values()).items()}
         book = QuotaBook(cohort_of=_COHORT_OF, limits=limits)
-        waiting, running, moments = set(self._sizes), set[Key](), []
-        due = asyncio.Queue[Key]()
-        finishers = [asyncio.create_task(self._finish(due)) for _ in range(_CONNECTIONS)]
-        async with asyncio.timeout(_TIMEOUT_SECONDS), aclosing(self._changes(version)) as changes:
+        waiting, running, meter = set(self._sizes), set[Key](), None
+        async with aclosing(self._changes(version)) as changes:
             async for workload in changes:
                 key, admission = workload.key, workload.spec.admission
                 if admission and key in waiting:
@@ -127,16 +145,17 @@ class _Backlog:
                     book.admit(key.namespace, self._sizes[key])
                     waiting.remove(key)
                     running.add(key)
-                    due.put_nowait(key)
-                    moments.append(_Moment(time.perf_counter(), cpu_seconds(server)))
+                    finish(key)
+                    meter = meter or self._stage.meter({MOORAGE: server})
+                    since_first = len(self._sizes) - len(waiting) - 1
+                    if since_first == _OPENING:
+                        opening = meter.spent_on(since_first).cpu_ms[MOORAGE]
+                    if not waiting:
+                        return {**_reading(meter.spent_on(since_first)), _OPENING_CPU: opening}
                 elif key in running and is_true(workload.status.conditions, "Finished"):
                     book.finish(key.namespace, self._sizes[key])
                     running.remove(key)
-                if not (waiting or running):
-                    break
-        for each in finishers:
-            each.cancel()
-        return moments
+        raise WrongAnswer("the watch on Workloads ended early")
 
     async def _changes(self, version: int) -> AsyncGenerator[Any]:
         feed = Feed(Kind(WORKLOAD.api_version, WORKLOAD.name, WORKLOAD.plural, _Watched))
@@ -144,13 +163,14 @@ class _Backlog:
             async for event in feed.events(client, version, 2 * _TIMEOUT_SECONDS):
                 if event.type == "MODIFIED":
                     yield event.object
-        raise WrongAnswer("the watch on Workloads ended early")
 
-    async def _finish(self, due: asyncio.Queue[Key]) -> None:
+    async def _finish(self, due: asyncio.Queue[Key | None]) -> None:
         async with self._stage.api.connect() as connection:
             while key := await due.get():
-                patch = {"status": {"conditions": [_FINISHED]}}
-                await connection.call(self._patch(key, patch, "/status"))
+                await connection.call(self._finishing(key))
+
+    def _finishing(self, key: Key) -> bytes:
+        return self._patch(key, {"status": {"conditions": [_FINISHED]}}, "/status")
 
     def _patch(self, key: Key, patch: Json, subresource: str = "") -> bytes:
         path = f"{WORKLOAD.path(key.namespace)}/{key.name}{subresource}"

@@ -1,15 +1,20 @@
 """Pods scheduled a second, beside the same kube-scheduler with no extender."""
 
 import random
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from benchmarks import objects, scenario
+from benchmarks.peers.servers import blind_extender
 from benchmarks.results import MOORAGE, Options, Reading, Result, Target, require
 from benchmarks.stage import Stage, serving
 from moorage.apis.base import Json
+from moorage_app.sandbox.processes import Process
+from moorage_app.sandbox.replica import Replica
 from moorage_app.scheduler_config import DEFAULT_SCHEDULER_NAME, scheduler_config
 
+_BLIND = "An extender that picks blindly"
 _BARE, _SAMPLING = "No extender", "No extender, default sampling"
 _STOCK = "No extender, stock profile"
 # Nodes, and the pods of one trial.
@@ -21,10 +26,12 @@ def measure(options: Options) -> Result:
     for nodes, pods in (_QUICK_SIZES if options.quick else _SIZES).items():
         with Stage() as stage:
             race = _Race(stage, nodes, pods)
-            names = (MOORAGE, _BARE, _SAMPLING, _STOCK)
+            names = (MOORAGE, _BARE, _BLIND, _STOCK, _SAMPLING)
             result.interleave({name: partial(race.run, name) for name in names}, options.rounds)
-        what = f"Rate against no extender, {nodes:,} nodes"
-        result.targets.append(Target(what, result.ratio(race.measure, _BARE), at_least=1))
+        result.charted.append(race.measure)
+        for name in (_BARE, _STOCK):
+            what = f"Rate against {name.lower()}, {nodes:,} nodes"
+            result.targets.append(Target(what, result.ratio(race.measure, name), at_least=1))
     return result
 
 
@@ -45,19 +52,36 @@ class _Race:
 
     def run(self, contender: str) -> Reading:
         stage, replica = self._stage, self._stage.replica()
-        config: Json = scheduler_config(extender_url=replica.extender_url)
-        if contender != MOORAGE:
-            del config["extenders"]
-        if contender == _SAMPLING:
-            del config["percentageOfNodesToScore"]
-        if contender == _STOCK:
-            config["profiles"] = [{"schedulerName": DEFAULT_SCHEDULER_NAME}]
         stage.create(self._pods)
-        # A baseline has the cores to itself.
-        with serving(replica) if contender == MOORAGE else nullcontext():
-            rate = stage.schedule(config, len(self._pods))
+        with self._extender(contender, replica) as server:
+            spent = stage.schedule(_config(contender, replica), len(self._pods), server)
         if contender == MOORAGE:
             broken = self._shop.audit(self._nodes).broken_rules()
             require(not broken, "; ".join(broken[:5]))
         stage.delete_pods(self._pods)
-        return {self.measure: rate}
+        size = f"{len(self._nodes):,} nodes"
+        cpu = {f"CPU a pod, {size}, ms: {name}": ms for name, ms in spent.cpu_ms.items()}
+        return {self.measure: spent.rate, **cpu}
+
+    @contextmanager
+    def _extender(self, contender: str, replica: Replica) -> Iterator[Process | None]:
+        """A baseline has the cores to itself."""
+        if contender == MOORAGE:
+            with serving(replica):
+                yield replica.server
+        elif contender == _BLIND:
+            with blind_extender(self._stage, replica.extender_port) as server:
+                yield server
+        else:
+            yield None
+
+
+def _config(contender: str, replica: Replica) -> Json:
+    config = scheduler_config(extender_url=replica.extender_url)
+    if contender not in (MOORAGE, _BLIND):
+        del config["extenders"]
+    if contender == _SAMPLING:
+        del config["percentageOfNodesToScore"]
+    if contender == _STOCK:
+        config["profiles"] = [{"schedulerName": DEFAULT_SCHEDULER_NAME}]
+    return config

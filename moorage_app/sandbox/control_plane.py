@@ -36,6 +36,7 @@ class ControlPlane:
     The garbage collector and the quota controller look for new kinds only every 30 seconds.
     """
 
+    etcd: Process
     api_server: Process
     controller_manager: Process
     kubelet: Process
@@ -174,7 +175,7 @@ class ControlPlane:
 
     def _start_etcd(self) -> str:
         url, peer = (f"http://{LOOPBACK}:{self.group.reserve_port()}" for _ in range(2))
-        self._start(
+        self.etcd = self._start(
             "etcd",
             f"--data-dir={self.directory / 'etcd'}",
             f"--listen-client-urls={url}",

@@ -5,6 +5,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
+from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
+
 from moorage_app.options import DEFAULT_NAMESPACE
 from moorage_app.sandbox.control_plane import ControlPlane
 from moorage_app.sandbox.processes import LOOPBACK, Process
@@ -15,7 +18,6 @@ class Replica:
     """Keeps its ports through restarts."""
 
     server: Process
-    program = "moorage_app"
 
     def __init__(
         self,
@@ -40,7 +42,7 @@ class Replica:
 
     def command(self, flags: Sequence[str]) -> list[str | Path]:
         return self.plane.python_command(
-            self.program,
+            "moorage_app",
             "serve",
             f"--kubeconfig={self.kubeconfig}",
             f"--namespace={self.namespace}",
@@ -72,6 +74,15 @@ class Replica:
             connection.request("GET", path)
             response = connection.getresponse()
             return response.status, response.read().decode()
+
+    def samples(self) -> list[Sample]:
+        families = text_string_to_metric_families(self.get("/metrics")[1])
+        return [sample for family in families for sample in family.samples]
+
+    def metric(self, name: str, /, **labels: str) -> float:
+        """The sum of the samples with that name, `_total` included, and those labels."""
+        named = (each for each in self.samples() if each.name == name)
+        return sum(each.value for each in named if labels.items() <= each.labels.items())
 
     def is_ready(self, timeout: float = 30) -> bool:
         try:

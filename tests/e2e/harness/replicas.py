@@ -2,8 +2,6 @@
 
 import random
 
-from prometheus_client.parser import text_string_to_metric_families
-
 from moorage_app.options import DEFAULT_NAMESPACE
 from moorage_app.sandbox.installation import install_account
 from moorage_app.sandbox.processes import LOOPBACK
@@ -27,18 +25,6 @@ class ObservedReplica(Replica):
 
     def logs(self):
         return self.server.logs()
-
-    def samples(self):
-        families = text_string_to_metric_families(self.get("/metrics")[1])
-        return [sample for family in families for sample in family.samples]
-
-    def metric(self, name, /, **labels):
-        """The sum of the samples with that name, `_total` included, and those labels."""
-        return sum(
-            sample.value
-            for sample in self.samples()
-            if sample.name == name and labels.items() <= sample.labels.items()
-        )
 
 
 class Moorage:
