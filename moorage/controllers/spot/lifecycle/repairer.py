@@ -105,6 +105,8 @@ class Repairer:
                 continue
             # An outlook seldom waits for anything, and twenty in a row would hold up requests.
             await asyncio.sleep(0)
+            if self._fleet.policies.get(policy.claim) is not policy:
+                return _BATCH_SECONDS
             plan, wants, again_at = await self._repairs.outlook(policy)
             if wants is not None:
                 self._waiting[wants][key] = None
