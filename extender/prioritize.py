@@ -3,7 +3,6 @@
 from extender.view import Clock, ClusterView, nodes_of, policy_for
 from extender.wire import Args
 from moorage.apis.base import Json
-from moorage.rules.spot.alike import alike
 from moorage.rules.spot.ranking import Ranking
 
 
@@ -13,7 +12,7 @@ async def prioritize(view: ClusterView, now: Clock, body: bytes) -> tuple[str, l
     scores: dict[str, int] = {}
     if policy_for(args.pod, view.fleet) is not None:
         fleet = view.fleet.with_nodes(given) if given else view.fleet
-        known, _ = alike(names, fleet.facts)
+        known, _ = fleet.alike(names)
         scores = Ranking(args.pod.spec, fleet, now()).scores(known)
     reply = [{"Host": name, "Score": scores.get(name, 0)} for name in names]
     return "scored" if scores else "ignored", reply

@@ -66,7 +66,8 @@ class _Contest:
             config = _stock_config(config, packs=contender == _PACKING)
         if contender in _PREFERRED_TYPES:
             for pod in pods:
-                pod["spec"]["affinity"] = _preference_for(_PREFERRED_TYPES[contender])
+                affinity = pod["spec"].setdefault("affinity", {})
+                affinity |= _preference_for(_PREFERRED_TYPES[contender])
         stage.create(pods)
         with serving(replica) if ours else nullcontext():
             stage.schedule(config, len(pods))

@@ -29,11 +29,11 @@ class Census:
         self._groups, _ = alike(self._facts, self._facts)
 
     def alike(self, names: Collection[str]) -> tuple[Alike, list[str]]:
-        """As `alike`. A filter often names nearly every node, and then only the rest is visited."""
-        if len(names) * 2 > len(self._names):
-            absent = self._names.difference(names)
-            if len(absent) + len(names) == len(self._names):
-                return self._without(absent), []
+        """As `alike`, for nearly all of the nodes: it visits only those that are absent."""
+        absent = self._names.difference(names)
+        if len(absent) + len(names) == len(self._names):
+            return self._without(absent), []
+        # Some are unknown, or are named twice.
         return alike(names, self._facts)
 
     def _without(self, absent: frozenset[str]) -> Alike:

@@ -17,7 +17,7 @@ from moorage.apis.selectors import Toleration
 from moorage.rules.catalog import Catalog
 from moorage.rules.pod_summary import PodSummary
 from moorage.rules.requests import ONE_POD, Requests, add_to
-from moorage.rules.spot.alike import Census
+from moorage.rules.spot.alike import Alike, Census, alike
 from moorage.rules.spot.claims import Claim, claim_of_pod, claims_of, top_controller
 from moorage.rules.spot.facts import NodeFacts, Pool, node_facts
 from moorage.rules.spot.in_flight import InFlight
@@ -73,6 +73,7 @@ class Fleet:
         # For rules to keep what they derive from node labels and the catalog. Emptied with those.
         self.derived: dict[Hashable, Any] = {}
         self._census: Census | None = None
+        self._is_view = False
         self._notified: set[str] = set()
         self._tallies: dict[Hashable, Tally] = {}
         self._by_claim: dict[Claim, dict[Key, PodSummary]] = {}
@@ -118,14 +119,15 @@ class Fleet:
         view = copy.copy(self)
         view.nodes = self.nodes | given
         view.facts = self.facts | {name: self._facts_of(node) for name, node in given.items()}
-        view._census = None
+        view._is_view = True
         return view
 
-    @property
-    def census(self) -> Census:
-        if self._census is None:
-            self._census = Census(self.facts)
-        return self._census
+    def alike(self, names: Collection[str]) -> tuple[Alike, list[str]]:
+        """The names by their facts, and those of nodes that are not known."""
+        if self._is_view or len(names) * 2 <= len(self.facts):
+            return alike(names, self.facts)
+        self._census = self._census or Census(self.facts)
+        return self._census.alike(names)
 
     def policy_of(self, pod: PodSummary) -> ComponentPolicy | None:
         return self.policies.first_of(claims_of(pod.namespace, pod.labels, pod.owner))

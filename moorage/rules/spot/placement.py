@@ -84,7 +84,7 @@ class Placing:
     def _judged(
         self, names: Collection[str], without: Collection[str]
     ) -> tuple[Selection, Leading]:
-        selection = Selection(*self._fleet.census.alike(names))
+        selection = Selection(*self._fleet.alike(names))
         selection.refuse_alike(objections_to(self._policy))
         if self._policy.waits and not self.short_of_floor:
             selection.refuse_alike(lambda node: None if node.spot else WAITS)

@@ -17,7 +17,7 @@ def in_order(grouping):
 @given(st.sets(st.sampled_from(NAMES)), st.lists(st.sampled_from([*NAMES, "new"]), max_size=2))
 def test_a_census_groups_any_names_as_a_visit_to_each_does(left_out, extra):
     state, names = fleet(NODES), [name for name in NAMES if name not in left_out] + extra
-    assert in_order(state.census.alike(names)) == in_order(alike(names, state.facts))
+    assert in_order(state.alike(names)) == in_order(alike(names, state.facts))
 
 
 def test_a_filter_sees_each_change_to_the_nodes():
@@ -29,7 +29,7 @@ def test_a_filter_sees_each_change_to_the_nodes():
     assert offered(state) == ["b", "c"]
     assert offered(state.with_nodes([node("a")])) == ["a", "b", "c"]
     state.remove_node("b")
-    assert state.census.alike(["a", "b", "c"])[1] == ["b"]
+    assert state.alike(["a", "b", "c"])[1] == ["b"]
 
 
 def test_a_filter_leaves_the_census_as_it_was():
@@ -38,4 +38,4 @@ def test_a_filter_leaves_the_census_as_it_was():
     selection = choose(state)
     for names in (*selection.refused.values(), *selection.passed_over.values(), selection.names):
         names.clear()
-    assert in_order(state.census.alike(state.nodes)) == in_order(alike(state.nodes, state.facts))
+    assert in_order(state.alike(state.nodes)) == in_order(alike(state.nodes, state.facts))
