@@ -98,10 +98,14 @@ class Client:
             "PATCH", path, body=patch, content_type="application/merge-patch+json"
         )
 
-    async def strategic_patch(self, kind: AnyKind, key: Key, patch: Json) -> Json:
+    async def strategic_patch(
+        self, kind: AnyKind, key: Key, patch: Json, *, subresource: str = ""
+    ) -> Json:
         """Merges lists, such as the owners, by their items' keys. For built-in kinds only."""
-        content_type = "application/strategic-merge-patch+json"
-        return await self.call("PATCH", _path(kind, key), body=patch, content_type=content_type)
+        path = _path(kind, key, subresource)
+        return await self.call(
+            "PATCH", path, body=patch, content_type="application/strategic-merge-patch+json"
+        )
 
     async def json_patch(
         self, kind: AnyKind, key: Key, operations: Sequence[Json], *, subresource: str = ""

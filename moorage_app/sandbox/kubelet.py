@@ -108,12 +108,8 @@ class Kubelet:
         return math.inf
 
     async def _set_status(self, pod: BoundPod, status: Json) -> None:
-        written = await self._client.call(
-            "PATCH",
-            f"{_POD.path(pod.namespace)}/{pod.name}/status",
-            body={"metadata": {"resourceVersion": pod.resource_version}, "status": status},
-            content_type="application/strategic-merge-patch+json",
-        )
+        patch = {"metadata": {"resourceVersion": pod.resource_version}, "status": status}
+        written = await self._client.strategic_patch(_POD, pod.key, patch, subresource="status")
         self._pods.observe(written)
 
 
