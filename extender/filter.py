@@ -32,9 +32,10 @@ async def filter_nodes(view: ClusterView, now: Clock, body: bytes) -> tuple[str,
         # An error is retried with backoff, where a refusal would put the pod to sleep.
         error_text = f"Moorage does not know the node {selection.unknown[0]} yet"
         return "deferred", _reply(args, names, ()) | {"Error": error_text}
-    for rule in {objection.rule for objection in selection.refused}:
+    refused = selection.refused
+    for rule in {objection.rule for objection in refused}:
         REFUSALS.labels(rule).inc()
-    reasons = {name: why.reason for why, refused in selection.refused.items() for name in refused}
+    reasons = {name: why.reason for why, nodes in refused.items() for name in nodes}
     return "refused", _reply(args, names, ()) | {"FailedAndUnresolvableNodes": reasons}
 
 
