@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from benchmarks.quality.problem import Machine, Service
+from benchmarks.results import require
 from moorage.rules.spot.cost import MONTHLY_RISK
 
 
@@ -36,6 +37,10 @@ class Audit:
     def broken_rules(self) -> list[str]:
         """For a cluster with room to keep them all."""
         return [*self._of_nodes(), *self._of_services()]
+
+    def require_sound(self) -> None:
+        broken = self.broken_rules()
+        require(not broken, "; ".join(broken[:5]))
 
     def _of_nodes(self) -> Iterator[str]:
         for node, services in self._residents.items():

@@ -71,8 +71,7 @@ class _Calls:
         times = [self._place(pod, kind, replica) * 1000 for pod in self._stage.create(pods)]
         made = api_calls(replica) - before
         if kind != _UNCOVERED:
-            broken = self._shop.audit(self._nodes).broken_rules()
-            require(not broken, "; ".join(broken[:5]))
+            self._shop.audit(self._nodes).require_sound()
         self._stage.delete_pods(pods)
         return {_MEDIAN: median(times), _SLOWEST: max(times), _CALLS: made}
 

@@ -72,14 +72,14 @@ class _Contest:
         with serving(replica) if ours else nullcontext():
             stage.schedule(config, len(pods))
         audit = self._shop.audit(self._problem.nodes)
-        broken = audit.broken_rules()
-        require(not (ours and broken), "; ".join(broken[:5]))
+        if ours:
+            audit.require_sound()
         stage.delete_pods(pods)
         return {
             _COST: audit.hourly_cost,
             _INTERRUPTIONS: audit.monthly_interruptions,
             _SHARE: audit.largest_pool_share(_LEAST_REPLICAS) * 100,
-            _BROKEN: len(broken),
+            _BROKEN: len(audit.broken_rules()),
         }
 
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from benchmarks import objects, scenario
 from benchmarks.peers.servers import blind_extender
-from benchmarks.results import MOORAGE, Options, Reading, Result, Target, require
+from benchmarks.results import MOORAGE, Options, Reading, Result, Target
 from benchmarks.stage import Stage, serving
 from moorage.apis.base import Json
 from moorage_app.sandbox.processes import Process
@@ -56,8 +56,7 @@ class _Race:
         with self._extender(contender, replica) as server:
             spent = stage.schedule(_config(contender, replica), len(self._pods), server)
         if contender == MOORAGE:
-            broken = self._shop.audit(self._nodes).broken_rules()
-            require(not broken, "; ".join(broken[:5]))
+            self._shop.audit(self._nodes).require_sound()
         stage.delete_pods(self._pods)
         size = f"{len(self._nodes):,} nodes"
         cpu = {f"CPU a pod, {size}, ms: {name}": ms for name, ms in spent.cpu_ms.items()}
