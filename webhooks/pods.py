@@ -70,11 +70,14 @@ def add_pod_route(app: web.Application, source: PolicySource) -> None:
 
 
 async def _apply(rule: Callable[[Policies], Draft], source: PolicySource) -> Draft:
-    """Apply the rule. Before denying the pod, reread the objects behind the denial."""
+    """Apply the rule, and again after reading any object that a denial or an edit rests on."""
     confirmed: set[tuple[Kind[Resource], Key]] = set()
     while True:
         try:
-            return rule(source.policies)
+            draft = rule(source.policies)
+            unconfirmed = set(draft.unknown) - confirmed
+            if not unconfirmed:
+                return draft
         except AdmissionDenied as refusal:
             unconfirmed = set(refusal.reread) - confirmed
             if not unconfirmed:

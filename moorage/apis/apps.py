@@ -1,6 +1,6 @@
-"""The apps/v1 controllers whose pods a SpotWorkload covers."""
+"""The controllers that keep a number of replicas running."""
 
-from moorage.apis.base import Condition, IntOrString, Kind, Model, Resource
+from moorage.apis.base import Condition, CustomKind, IntOrString, Kind, Model, Resource
 from moorage.apis.core import PodTemplate
 from moorage.apis.selectors import LabelSelector
 
@@ -33,7 +33,7 @@ class ReplicatedStatus(Model):
 
 
 class Replicated(Resource):
-    """A Deployment or a StatefulSet, which are alike in what Moorage reads."""
+    """A Deployment, a StatefulSet or an Argo Rollout, which are alike in what Moorage reads."""
 
     spec: ReplicatedSpec = ReplicatedSpec()
     status: ReplicatedStatus = ReplicatedStatus()
@@ -53,3 +53,4 @@ class ReplicaSet(Resource):
 DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments", Replicated)
 STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets", Replicated)
 REPLICA_SET = Kind("apps/v1", "ReplicaSet", "replicasets", ReplicaSet)
+ROLLOUT = CustomKind("argoproj.io/v1alpha1", "Rollout", "rollouts", Replicated)

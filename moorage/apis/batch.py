@@ -86,3 +86,6 @@ class Job(Resource):
 
 
 JOB = Kind("batch/v1", "Job", "jobs", Job)
+# These two keep only the metadata, which is enough to see an opt-out.
+JOB_METADATA = Kind(JOB.api_version, JOB.name, JOB.plural, Resource)
+CRON_JOB_METADATA = Kind(JOB.api_version, "CronJob", "cronjobs", Resource)

@@ -14,8 +14,11 @@ SPOT_WORKLOAD = "moorage.dev/spot-workload"
 COMPONENT = "moorage.dev/component"
 # The webhook fails closed for a pod with any of these: it is rejected while Moorage is down.
 ASKING = (FLAVOR, WORKLOAD, TOPOLOGY, NODE_GROUP, SPOT_WORKLOAD, COMPONENT)
+# With the value "false" on a pod, its owner or its namespace, no SpotPolicy covers the pod.
+SPOT = "moorage.dev/spot"
 
 # Labels and annotations that Moorage sets on pods.
+SPOT_POLICY = "moorage.dev/spot-policy"
 PLACEMENT = "moorage.dev/placement"
 RELEASED = "moorage.dev/released"
 # The scheduling gate that holds a pod until it has a slot, and the annotation that records it.
@@ -38,3 +41,6 @@ DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 # Keys defined by Karpenter and Cluster Autoscaler.
 KARPENTER_DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+
+# What `pod-template-hash` is to a Deployment, this is to an Argo Rollout.
+ROLLOUT_HASH = "rollouts-pod-template-hash"

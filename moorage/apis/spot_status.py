@@ -37,6 +37,6 @@ class ComponentStatus(Progress):
 class SpotWorkloadStatus(Progress):
     components: dict[str, ComponentStatus] = Field(default_factory=dict)
     conditions: tuple[Condition, ...] = ()
-    """Ready, and the faults Invalid, NameConflict, SpotUnavailable, FloorUnmet, SpreadUnmet,
-    RepairNeeded, RepairBackoff and Paused."""
+    """Ready; the faults Invalid, NameConflict, SpotUnavailable, FloorUnmet, SpreadUnmet,
+    RepairNeeded, RepairBackoff and Paused; and in mode Withdraw, Withdrawn."""
     observed_generation: int = 0

@@ -1,17 +1,22 @@
 """Keeps a ClusterState up to date with the informers."""
 
 import asyncio
+from collections import ChainMap
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from itertools import islice
 from typing import Any
 
-from moorage.apis.apps import DEPLOYMENT, STATEFUL_SET
-from moorage.apis.base import Key, ObjectMeta
+from moorage.apis import labels as label
+from moorage.apis.apps import DEPLOYMENT, ROLLOUT, STATEFUL_SET
+from moorage.apis.base import Key, ObjectMeta, Resource
+from moorage.apis.batch import CRON_JOB_METADATA, JOB_METADATA
 from moorage.apis.core import CONFIG_MAP, EVENT, VOLUME, VOLUME_CLAIM, ConfigMap, Event, Node, Pod
 from moorage.apis.karpenter import NODE_POOL, NODE_POOL_LABEL, NodePool
 from moorage.apis.spot import SPOT_WORKLOAD, SpotWorkload
+from moorage.apis.spot_policy import SPOT_POLICY, SpotPolicy
 from moorage.apis.topology import NODE_TOPOLOGY
 from moorage.cluster.cache import Cache
 from moorage.cluster.catalog import CatalogSyncer
@@ -50,7 +55,13 @@ class StateSyncer:
         self.cache = cache
         self.catalog = CatalogSyncer(cache)
         self.workloads = cache.informer(SPOT_WORKLOAD)
+        self.spot_policies = cache.informer(SPOT_POLICY)
+        # A SpotPolicy has no room for records of each owner, so the leader keeps them in memory.
+        self.owner_records: dict[Key, Resource] = {}
         self.controllers = {kind.name: cache.informer(kind) for kind in (DEPLOYMENT, STATEFUL_SET)}
+        self.controllers[ROLLOUT.name] = rollouts = cache.informer(ROLLOUT, only_with=SPOT_WORKLOAD)
+        self.jobs = cache.informer(JOB_METADATA, only_with=SPOT_POLICY)
+        self.cron_jobs = cache.informer(CRON_JOB_METADATA, labels=label.SPOT, only_with=SPOT_POLICY)
         self.notices = cache.informer(EVENT, fields=_NODE_EVENTS, only_with=SPOT_WORKLOAD)
         self.claims = cache.informer(VOLUME_CLAIM, only_with=SPOT_WORKLOAD)
         self.volumes = cache.informer(VOLUME, only_with=SPOT_WORKLOAD)
@@ -60,15 +71,21 @@ class StateSyncer:
         self._pods_changed = asyncio.Event()
         state.controllers = self.controllers
         state.node_pools, state.namespaces = self.node_pools, cache.namespaces
-        state.claims, state.volumes, state.workloads = self.claims, self.volumes, self.workloads
+        state.claims, state.volumes = self.claims, self.volumes
+        state.jobs, state.cron_jobs = self.jobs, self.cron_jobs
+        recorded: list[Any] = [self.owner_records, self.workloads]
+        state.workloads = ChainMap(*recorded)
         self.node_pools.optional = self.claims.optional = self.volumes.optional = True
+        rollouts.optional = self.jobs.optional = self.cron_jobs.optional = True
         self.node_pools.subscribe(self._on_node_pool)
         self.catalog.subscribe(lambda: state.set_catalog(self.catalog.current))
         self.topologies.subscribe(
             lambda _old, _new: state.set_group_prices(group_prices(self.topologies.values()))
         )
-        self.workloads.subscribe(self._on_workload)
-        self.workloads.invalid_handlers.append(self._on_unreadable_workload)
+        sources: list[Informer[Any]] = [self.workloads, self.spot_policies]
+        for informer in sources:
+            informer.subscribe(self._on_workload)
+            informer.invalid_handlers.append(partial(self._on_unreadable_workload, informer))
         self.notices.subscribe(self._on_notice)
         cache.nodes.subscribe(self._on_node)
         cache.pods.subscribe(self._on_pod)
@@ -89,13 +106,15 @@ class StateSyncer:
         ref = component_ref(pod.namespace, pod.labels, owner)
         if ref and ref.workload and not self.state.policies.get(ref):
             await self._refresh(self.workloads, Key(pod.namespace, ref.workload))
-        policy = self.state.policies.get(ref)
+        if source := pod.labels.get(label.SPOT_POLICY):
+            await self._fetch_missing(self.spot_policies, Key("", source))
+            await self._fetch_missing(self.cache.namespaces, Key("", pod.namespace))
+        policy = self.state.policy_of(pod)
         if policy is None:
             return
         if policy.has_floor and (controller := top_controller(pod.labels, owner)):
-            informer, key = self.controllers[controller[0]], Key(pod.namespace, controller[1])
-            if key not in informer:
-                await self._refresh(informer, key)
+            kind, name = controller
+            await self._fetch_missing(self.controllers[kind], Key(pod.namespace, name))
         # Pods arrive in order, so with this one we have seen the loss of the one that it replaces.
         if pod.resource_version:
             await self.until(lambda: self._has_seen(pod), _CACHE_LAG_SECONDS)
@@ -119,6 +138,10 @@ class StateSyncer:
         if pod.key in self.cache.pods and self.cache.pods[pod.key].uid == pod.uid:
             return True
         return self.state.assumed.has_ended(pod.uid)
+
+    async def _fetch_missing(self, informer: Informer[Any], key: Key) -> None:
+        if key not in informer and not informer.list_failure:
+            await self._refresh(informer, key)
 
     async def _refresh(self, informer: Informer[Any], key: Key) -> None:
         try:
@@ -172,21 +195,21 @@ class StateSyncer:
         known = self.state.interrupted_pools
         known[pool] = max(at, known.get(pool, at))
 
-    def _on_workload(self, old: SpotWorkload | None, new: SpotWorkload | None) -> None:
+    def _on_workload(self, old: Resource | None, new: SpotWorkload | SpotPolicy | None) -> None:
         if new is None:
             if old is not None:
                 self.state.policies.remove(old.key)
         elif old is None or old.metadata.generation != new.metadata.generation:
             self.state.policies.put(new)
 
-    def _on_unreadable_workload(self, key: Key) -> None:
-        if unreadable := self.workloads.invalid.get(key):
+    def _on_unreadable_workload(self, informer: Informer[Any], key: Key) -> None:
+        if unreadable := informer.invalid.get(key):
             metadata = ObjectMeta.model_validate(unreadable.raw["metadata"])
             spec: Any = unreadable.raw.get("spec")
             components = spec.get("components") if isinstance(spec, dict) else None
             names = components if isinstance(components, dict) else ()
             self.state.policies.put_invalid(metadata, names, unreadable.cause)
-        elif key not in self.workloads:
+        elif key not in informer:
             self.state.policies.remove(key)
 
     def _detect_autoscalers(self) -> None:

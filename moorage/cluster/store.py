@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Generic, Protocol, TypeVar
 
 from moorage.apis.base import Key
@@ -24,6 +24,7 @@ class Stored(Protocol):
 
 
 T = TypeVar("T", bound=Stored)
+_Item = TypeVar("_Item")
 Handler = Callable[[T | None, T | None], None]
 
 
@@ -84,12 +85,15 @@ class Store(Mapping[Key, T]):
 
     async def replay(self, handler: Handler[T]) -> None:
         """Call `handler(None, each)` for existing objects, yielding to the event loop often."""
-        resumed = time.monotonic()
-        for each in list(self._objects.values()):
+        async for each in _in_turns(list(self._objects.values())):
             _call(handler, None, each)
-            if time.monotonic() - resumed > _REPLAY_TURN_SECONDS:
-                await asyncio.sleep(0)
-                resumed = time.monotonic()
+
+    async def resync(self, keys: Iterable[Key]) -> None:
+        """Report these objects as changed to themselves, since what they depend on has changed."""
+        async for key in _in_turns(list(keys)):
+            if each := self._objects.get(key):
+                for handler in tuple(self._handlers):
+                    _call(handler, each, each)
 
     def put(self, new: T) -> None:
         old = self._objects.get(new.key)
@@ -110,6 +114,15 @@ class Store(Mapping[Key, T]):
             index.update(old, new)
         for handler in tuple(self._handlers):
             _call(handler, old, new)
+
+
+async def _in_turns(items: Iterable[_Item]) -> AsyncIterator[_Item]:
+    resumed = time.monotonic()
+    for each in items:
+        yield each
+        if time.monotonic() - resumed > _REPLAY_TURN_SECONDS:
+            await asyncio.sleep(0)
+            resumed = time.monotonic()
 
 
 def _call(handler: Handler[T], old: T | None, new: T | None) -> None:

@@ -7,12 +7,12 @@ from moorage.rules.state import ClusterState
 
 
 async def list_subjects(client: Client, state: ClusterState, namespace: str = "") -> list[Subject]:
-    """Return the Deployments and StatefulSets, and the CronJobs if they may be listed."""
+    """Return the controllers that have a template, and the CronJobs if they may be listed."""
     subjects = [
         subject_of(kind, each)
         for kind, controllers in state.controllers.items()
         for each in controllers.values()
-        if namespace in ("", each.namespace)
+        if namespace in ("", each.namespace) and each.spec.template.spec.containers
     ]
     try:
         cron_jobs = await client.list(CRON_JOB, namespace)

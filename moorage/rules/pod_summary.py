@@ -1,7 +1,7 @@
 """The few facts that the cache keeps of every pod in the cluster."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -139,6 +139,11 @@ def summarize(pod: Pod) -> PodSummary:
             if (claim := volume.persistent_volume_claim)
         ),
     )
+
+
+def distinct(pods: Iterable[PodSummary]) -> Iterable[PodSummary]:
+    """Return one of each set of replicas that have the same owner, labels and scheduling rules."""
+    return {(pod.owner, id(pod.labels), id(pod.spec)): pod for pod in pods}.values()
 
 
 def is_gated(pod: Pod) -> bool:

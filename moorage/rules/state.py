@@ -11,18 +11,19 @@ from typing import Any
 from moorage.apis.apps import Replicated
 from moorage.apis.base import Key, Resource
 from moorage.apis.catalog import InstanceCatalog
-from moorage.apis.core import Node, PersistentVolume, PersistentVolumeClaim
+from moorage.apis.core import Node, PersistentVolume, PersistentVolumeClaim, Pod
 from moorage.apis.karpenter import NodePool
 from moorage.apis.quantity import ZERO
 from moorage.apis.selectors import Toleration
 from moorage.rules.catalog import Catalog
 from moorage.rules.copy_on_write import CopyOnWrite
-from moorage.rules.owners import maker_of
+from moorage.rules.owners import maker_of, owner_of
 from moorage.rules.pod_index import PodIndex
-from moorage.rules.pod_summary import PodSummary
+from moorage.rules.pod_summary import PodSummary, distinct
 from moorage.rules.policy.component import Policy
 from moorage.rules.policy.index import PolicyIndex
 from moorage.rules.policy.refs import ComponentRef, component_refs, ref_of_pod
+from moorage.rules.policy.selection import selected_policy
 from moorage.rules.requests import ONE_POD, Requests, add_to
 from moorage.rules.spot.assumed import AssumedPods
 from moorage.rules.spot.autoscaling.capacity_label import CapacityLabel
@@ -105,10 +106,13 @@ class ClusterState:
     namespaces: Mapping[Key, Resource] = field(default_factory=dict)
     claims: Mapping[Key, PersistentVolumeClaim] = field(default_factory=dict)
     volumes: Mapping[Key, PersistentVolume] = field(default_factory=dict)
-    # The SpotWorkloads as they are stored now. A policy has the annotations of its last edit.
+    # By a policy's `key`, the object whose annotations record its evacuations and repairs.
     workloads: Mapping[Key, Resource] = field(default_factory=dict)
-    # Deployments and StatefulSets, by kind.
+    # Deployments, StatefulSets and Rollouts, by kind.
     controllers: Mapping[str, Mapping[Key, Replicated]] = field(default_factory=dict)
+    jobs: Mapping[Key, Resource] = field(default_factory=dict)
+    # Only those that may opt out of spot.
+    cron_jobs: Mapping[Key, Resource] = field(default_factory=dict)
     # When each pool last lost a node.
     interrupted_pools: dict[CapacityPool, datetime] = field(default_factory=dict)
 
@@ -207,15 +211,39 @@ class ClusterState:
             return alike(names, self.facts)
         return self._equivalence.alike(names)
 
-    def policy_of(self, pod: PodSummary) -> Policy | None:
-        """Return the policy that covers the pod. `resolve_policy` says whether it is enforced."""
-        return self.policies.first_of(component_refs(pod.namespace, pod.labels, pod.owner))
+    def policy_of(self, pod: Pod | PodSummary, namespace: str = "") -> Policy | None:
+        """Return the policy that covers the pod. `resolve_policy` says whether it is enforced.
+
+        It is the component that its labels name, else the one named after its owner, else that
+        of the SpotPolicy which selects it.
+        """
+        namespace, policies = namespace or pod.namespace, self.policies
+        named = policies.first_of(component_refs(namespace, pod.labels, owner_of(pod)))
+        if named or not policies.spot_policies.sources:
+            return named
+        return selected_policy(pod, namespace, self)
+
+    def selected_policies(self) -> list[Policy]:
+        """Return the policy of each owner that has pods under a SpotPolicy. Visits every pod."""
+        if not self.policies.spot_policies.sources:
+            return []
+        found = (self.policy_of(pod) for pod in distinct(self.pods))
+        return list(dict.fromkeys(each for each in found if each and each.owner))
+
+    def networked(self) -> Collection[Policy]:
+        """Return the policies whose pods reserve network bandwidth."""
+        named = self.policies.networked
+        if not any(
+            each.reserves_bandwidth for each in self.policies.spot_policies.templates.values()
+        ):
+            return named
+        return named.union(each for each in self.selected_policies() if each.reserves_bandwidth)
 
     def pods_of(self, policy: Policy) -> Iterator[PodSummary]:
         """Yield the pods that the policy covers, terminating and released ones included."""
         labelled = self.pods.by_ref.get(policy.ref, {})
         yield from labelled.values()
-        for key, pod in self.pods.by_ref.get(policy.ref._replace(workload=""), {}).items():
+        for key, pod in self.pods.by_ref.get(policy.owner_ref, {}).items():
             if key not in labelled and self.policy_of(pod) is policy:
                 yield pod
 
@@ -236,12 +264,14 @@ class ClusterState:
         return self._counts.get(group) or ReplicaCounts()
 
     def controller_of(self, pod: PodSummary) -> Replicated | None:
-        """Return the pod's Deployment or StatefulSet."""
+        """Return the pod's Deployment, StatefulSet or Rollout."""
         kind, key = maker_of(pod)
         return self.controllers.get(kind, {}).get(key)
 
     def controller_named(self, policy: Policy) -> Replicated | None:
-        """Return the Deployment or StatefulSet that has the component's name."""
+        """Return the Deployment, StatefulSet or Rollout that has the component's name."""
+        if policy.owner:
+            return self.controllers.get(policy.owner[0], {}).get(policy.owner[1])
         key = Key(policy.ref.namespace, policy.name)
         return next((each[key] for each in self.controllers.values() if key in each), None)
 

@@ -1,5 +1,6 @@
 """`moorage explain` and `moorage report`: why pods run where they do, and what that costs."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -26,6 +27,11 @@ Files = Annotated[
 ]
 
 
+class Grouping(StrEnum):
+    OWNER = "owner"
+    NAMESPACE = "namespace"
+
+
 def register(app: typer.Typer) -> None:
     app.command()(explain)
     app.command()(report)
@@ -36,7 +42,7 @@ def explain(
         str | None,
         typer.Argument(
             metavar="POD | KIND/NAME",
-            help="A pod, job, cronjob, workload, deployment, statefulset or replicaset.",
+            help="A pod, job, cronjob, workload, deployment, statefulset, replicaset or rollout.",
         ),
     ] = None,
     files: Files = None,
@@ -61,7 +67,8 @@ def explain(
     async def ask(client: "Client") -> "Explanation":
         scope = pod_namespace or client.transport.target.namespace
         if documents:
-            return await explain_manifests(client, namespace, sort_out(documents, scope))
+            manifests = sort_out(documents, scope)
+            return await explain_manifests(client, namespace, manifests, pod_namespace or "")
         return await explain_object(client, namespace, kind, Key(scope, name))
 
     printer = print_json if output is options.Format.JSON else print_explanation
@@ -75,6 +82,9 @@ def report(
     kubeconfig: options.Kubeconfig = None,
     namespace: options.Namespace = options.DEFAULT_NAMESPACE,
     context: options.KubeContext = None,
+    by: Annotated[
+        Grouping, typer.Option(help="A row for each component or owner, or for each namespace.")
+    ] = Grouping.OWNER,
 ) -> None:
     """Show each component's cost, savings and risk. Use -n for one namespace."""
     from moorage_app.explain.files import read_documents
@@ -89,5 +99,8 @@ def report(
         manifests = sort_out(documents, scope) if documents else None
         return await report_on(client, namespace, pod_namespace or "", manifests)
 
-    printer = print_json if output is options.Format.JSON else print_report
-    printer(options.with_client(kubeconfig, ask, context))
+    costs = options.with_client(kubeconfig, ask, context)
+    if output is options.Format.JSON:
+        print_json(costs)
+    else:
+        print_report(costs, by_namespace=by is Grouping.NAMESPACE)

@@ -28,6 +28,7 @@ from moorage.rules.doctor.node_pools import check_node_pools
 from moorage.rules.doctor.processes import check_version
 from moorage.rules.doctor.reach import check_policies, namespaces_reached
 from moorage.rules.doctor.templates import check_templates
+from moorage.rules.doctor.unprotected import check_unprotected
 from moorage_app.doctor.certificates import check_certificates
 from moorage_app.doctor.probes import dry_run_a_pod, live_holder
 from moorage_app.explain.reading import ClusterSnapshot
@@ -62,13 +63,19 @@ async def examine(client: Client, namespace: str, probe_namespace: str | None) -
 
 async def _run(name: str, step: Callable[[], Awaitable[Outcome]]) -> Check:
     try:
-        seen, findings = await step()
+        seen, findings, warnings = await step()
     except (NotChecked, ApiError) as error:
         if isinstance(error, ApiError) and error.status != 403:
             raise
         return Check(name=name, status="skipped", detail=str(error))
     found = tuple(findings)
-    return Check(name=name, status="failed" if found else "ok", detail=seen, findings=found)
+    return Check(
+        name=name,
+        status="failed" if found else "ok",
+        detail=seen,
+        findings=found,
+        warnings=tuple(warnings),
+    )
 
 
 class _Install:
@@ -87,7 +94,7 @@ class _Install:
         roles = {each: Key("", f"{NAME}-{each}") for each in FEATURES}
         get = self._client.get_if_allowed
         with_roles = [feature for feature, key in roles.items() if await get(_CLUSTER_ROLE, key)]
-        seen, findings = check_crds(self._snapshot.crds, with_roles)
+        seen, findings, _ = check_crds(self._snapshot.crds, with_roles)
         # The server has other permissions than the user, so its own failures count too.
         lease = Resource.model_validate(await get(LEASE, Key(self._home, LEASE_NAME)) or {})
         failures = json.loads(lease.annotations.get(LIST_FAILURES, "{}"))
@@ -133,7 +140,7 @@ class _Install:
         self._need_own_scheduler()
         if holder := await live_holder(self._client, Key(self._home, SCHEDULER_LEASE)):
             return Outcome(f"{holder} leads")
-        problem = "Moorage's scheduler is not running, so the SpotWorkloads' pods stay Pending"
+        problem = "Moorage's scheduler is not running, so covered pods stay Pending"
         return Outcome("no leader", [Finding(problem=problem, fix=self._look_at("scheduler"))])
 
     async def version(self) -> Outcome:
@@ -173,7 +180,7 @@ class _Install:
             for informer in self._snapshot.informers
             for key, invalid in informer.invalid.items()
         }
-        seen, findings = check_policies(
+        seen, findings, _ = check_policies(
             self._world.policies, unreadable, reached if webhooks else None
         )
         subjects = await list_subjects(self._client, self._world.state)
@@ -182,7 +189,10 @@ class _Install:
             isinstance(each.kind, CustomKind) for each in self._snapshot.forbidden
         )
         mutated = (each for each in subjects if is_known and each.key.namespace in reached)
-        return Outcome(seen, [*findings, *check_templates(self._world, mutated)])
+        findings = [*findings, *check_templates(self._world, mutated)]
+        is_guarded = is_known and self._snapshot.serves(SPOT_WORKLOAD)
+        warnings = check_unprotected(self._world.state, subjects if is_guarded else ())
+        return Outcome(seen, findings, warnings)
 
     async def autoscalers(self) -> Outcome:
         self._need_spot()

@@ -13,6 +13,10 @@ def print_diagnosis(diagnosis: Diagnosis) -> None:
             say()
             say(f"{check.name}: {finding.problem}", style="bold red")
             say(f"  Fix: {finding.fix}")
+        for warning in check.warnings:
+            say()
+            say(f"{check.name}: warning: {warning.problem}", style="yellow")
+            say(f"  If that is not meant: {warning.fix}")
     findings = sum(len(check.findings) for check in checks)
     skipped = sum(check.status == "skipped" for check in checks)
     unchecked = f", and {count(skipped, 'check')} skipped" if skipped else ""

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 
 from moorage.rules.explain.answers import (
+    CoverageAnswer,
     Explanation,
     Mutation,
     NodeRequest,
@@ -16,6 +17,7 @@ from moorage.rules.explain.answers import (
 )
 from moorage.rules.explain.remedies import MOST_CHANGES
 from moorage.rules.wording import count, some_of
+from moorage_app.explain.coverage_text import print_coverage
 from moorage_app.explain.words import UNKNOWN, heading, money, print_gaps
 from moorage_app.terminal import print_table, say
 
@@ -34,11 +36,18 @@ def print_explanation(explanation: Explanation) -> None:
         if explanation.queue:
             say()
         _print_pod(explanation.pod)
-    for position, plan in enumerate(explanation.plans or ()):
+    parts: list[CoverageAnswer | PlanAnswer] = [
+        *(explanation.coverage or ()),
+        *(explanation.plans or ()),
+    ]
+    for position, each in enumerate(parts):
         if position:
             say(f"\n{'=' * 40}\n")
-        _print_plan(plan)
-    if explanation.plans == ():
+        if isinstance(each, PlanAnswer):
+            _print_plan(each)
+        else:
+            print_coverage(each)
+    if explanation.plans == () and not explanation.coverage:
         say("Nothing in the file makes pods, and no policy in it covers any in the cluster.")
     if explanation.gaps or explanation.not_modelled:
         say()
@@ -52,6 +61,8 @@ def _print_pod(answer: PodAnswer) -> None:
     say(f"Pod {answer.namespace}/{answer.name} is {answer.phase} {where}.", style="bold")
     if answer.scheduler_message:
         say(f"Its scheduler, {answer.scheduler}, says: {answer.scheduler_message}")
+    if answer.policy:
+        say(f"Its policy is {answer.policy}.")
     print_gaps(answer.notes)
     if answer.asks_for:
         _print_node_request(answer.asks_for)

@@ -17,6 +17,7 @@ from moorage.apis.infra import INFRA_SCHEDULER, MACHINE_SET_MANAGED
 from moorage.apis.kueue import CLUSTER_QUEUE, LOCAL_QUEUE, WORKLOAD, Workload
 from moorage.apis.pod_defaults import LIMIT_RANGE, PRIORITY_CLASS, RUNTIME_CLASS
 from moorage.apis.spot import SPOT_WORKLOAD
+from moorage.apis.spot_policy import SPOT_POLICY
 from moorage.apis.topology import NODE_TOPOLOGY
 from moorage.errors import MoorageError
 from moorage.rules.explain.spelling import Schemas
@@ -28,7 +29,7 @@ from moorage.rules.owners import top_controller
 from moorage.rules.pods.flavor import validate_flavor
 from moorage.rules.queues.demand import PodDefaults
 from moorage.rules.queues.validation import check_cluster_queue, check_local_queue, check_workload
-from moorage.rules.spot.validation import validate_spot_workload
+from moorage.rules.spot.validation import validate_spot_policy, validate_spot_workload
 from moorage.rules.topology import validate_topology
 from moorage.rules.validation import FieldError, describe, model_errors
 from moorage_app.explain.files import Document, as_json
@@ -42,6 +43,7 @@ def _check_workload(workload: Workload) -> Iterable[FieldError]:
 
 _CHECKS: dict[Kind[Any], Callable[[Any], Iterable[FieldError]]] = {
     SPOT_WORKLOAD: validate_spot_workload,
+    SPOT_POLICY: validate_spot_policy,
     RESOURCE_FLAVOR: validate_flavor,
     NODE_TOPOLOGY: validate_topology,
     CLUSTER_QUEUE: lambda queue: check_cluster_queue(queue, None),
@@ -86,7 +88,7 @@ class Manifests:
         """Where a manifest leaves `replicas` out, take the stored object's, as an apply would."""
         for (kind, key), raw in self.objects.items():
             stored = controllers.get(kind, {}).get(key)
-            if stored is not None and "replicas" not in raw["spec"]:
+            if stored and (kind, key) in self.subjects and "replicas" not in raw["spec"]:
                 replicas = raw["spec"]["replicas"] = stored.spec.replicas
                 self.subjects[kind, key] = replace(self.subjects[kind, key], replicas=replicas)
 
@@ -105,7 +107,8 @@ def sort_out(documents: Sequence[Document], namespace: str) -> Manifests:
         if isinstance(parsed, Workload):
             manifests.workloads[parsed.key] = parsed
             continue
-        if kind in POD_MAKERS:
+        # A Rollout with a workloadRef takes its template from a Deployment.
+        if kind in POD_MAKERS and "workloadRef" not in _mapping_at(raw, "spec"):
             manifests.subjects[kind.name, parsed.key] = _subject(source, kind, parsed)
             if owner := parsed.metadata.controller:
                 top = top_controller(parsed.labels, owner) or (owner.kind, owner.name)

@@ -5,29 +5,35 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from moorage.apis.apps import DEPLOYMENT, STATEFUL_SET
+from moorage.apis.apps import DEPLOYMENT, ROLLOUT, STATEFUL_SET
 from moorage.apis.base import Json, Key, Kind, Resource, key_of
 from moorage.apis.batch import JOB, Job
 from moorage.apis.core import NAMESPACE, NODE, POD, Pod
 from moorage.apis.kueue import CLUSTER_QUEUE, LOCAL_QUEUE, WORKLOAD, Workload
-from moorage.apis.spot import SPOT_WORKLOAD
+from moorage.apis.spot import SPOT_WORKLOAD, SpotWorkload
+from moorage.apis.spot_policy import SPOT_POLICY, SpotPolicy
 from moorage.cluster.client import Client
 from moorage.cluster.errors import ApiError
 from moorage.cluster.openapi import read_openapi
 from moorage.errors import MoorageError
 from moorage.rules.catalog.stored import HEAD
-from moorage.rules.explain.answers import Explanation, Mutation, QueueAnswer
+from moorage.rules.explain.answers import Explanation, QueueAnswer
+from moorage.rules.explain.coverage import coverage_of
+from moorage.rules.explain.forecast import Forecast
 from moorage.rules.explain.pod import explain_pod, policy_notes
 from moorage.rules.explain.preview import ManifestPreview, affected_by
 from moorage.rules.explain.queueing import explain_job, explain_workload
-from moorage.rules.explain.report import Report, report
+from moorage.rules.explain.report import Report, policies_in, report
 from moorage.rules.explain.spelling import Schemas
 from moorage.rules.explain.subjects import CRON_JOB, FULL_REPLICA_SET, CronJob, Subject, subject_of
 from moorage.rules.explain.world import World
 from moorage.rules.owners import maker_of
+from moorage.rules.policy.component import Policy
+from moorage.rules.policy.refs import owner_ref
 from moorage.rules.queues.scheduler import QueueScheduler
 from moorage.rules.scheduling.fit import NOT_MODELLED
 from moorage.rules.spot.no_effect import no_effect_warnings
+from moorage.rules.state import ClusterState
 from moorage.rules.validation import is_dns_subdomain
 from moorage_app.explain.manifests import Manifests
 from moorage_app.explain.reading import ClusterSnapshot
@@ -44,6 +50,7 @@ _TARGETS: dict[str, Kind[Resource]] = {
         (DEPLOYMENT, "deploy"),
         (STATEFUL_SET, "sts"),
         (FULL_REPLICA_SET, "rs"),
+        (ROLLOUT, "ro"),
     )
     for spelling in (kind.name.lower(), kind.plural, short)
 }
@@ -88,31 +95,75 @@ async def explain_object(client: Client, home: str, kind: Kind[Resource], key: K
     return Explanation(plans=tuple(plans), gaps=gaps, not_modelled=NOT_MODELLED)
 
 
-async def explain_manifests(client: Client, home: str, manifests: Manifests) -> Explanation:
+async def explain_manifests(
+    client: Client, home: str, manifests: Manifests, only: str = ""
+) -> Explanation:
+    """Preview the manifests. `only` limits a SpotPolicy's preview to one namespace."""
     world, gaps = await _with_manifests(client, home, manifests)
+    coverage = None
+    if sources := _spot_sources(world.state, manifests):
+        forecast = Forecast(world, _policies_from(sources, world.state, only))
+        coverage = tuple(coverage_of(each, world.state, forecast, only) for each in sources)
+        gaps += tuple(forecast.caveats())
     plan = ManifestPreview(world, _subjects(world, manifests), list(manifests.workloads.values()))
-    return Explanation(plans=tuple(plan.answers()), gaps=gaps, not_modelled=NOT_MODELLED)
+    plans = tuple(plan.answers())
+    return Explanation(plans=plans, coverage=coverage, gaps=gaps, not_modelled=NOT_MODELLED)
 
 
 async def report_on(client: Client, home: str, only: str, manifests: Manifests | None) -> Report:
     """Report costs now, or as if the manifests were applied. An empty `only` is all namespaces."""
     if manifests is None:
-        reading = await ClusterSnapshot.of(client, home, leaving_out=(JOB, *_FOR_QUEUEING))
+        unused = (JOB, WORKLOAD, CLUSTER_QUEUE, LOCAL_QUEUE)
+        reading = await ClusterSnapshot.of(client, home, leaving_out=unused)
         reading.snapshot.require(*_FOR_PLACING)
-        costs = report(reading.syncer.state, only)
-        return costs.model_copy(update={"gaps": tuple(reading.gaps())})
+        return _with_forecast(reading.world(), only, tuple(reading.gaps()))
     world, gaps = await _with_manifests(client, home, manifests)
     today = report(world.state, only).total
     subjects = _subjects(world, manifests)
     gaps += tuple(note for each in subjects for note in policy_notes(world, each.pod))
-    # Under a policy that only observes, the pods stay where they are.
-    moving = [
-        each
-        for each in subjects
-        if each.identity in manifests.subjects or world.admit(each.pod)[1] != Mutation(sources={})
+    new = [each for each in subjects if _is_rolled_out(each, world, manifests)]
+    gaps += tuple(ManifestPreview(world, new, list(manifests.workloads.values())).refusals())
+    sources = _spot_sources(world.state, manifests)
+    enforced = [each for each in _policies_from(sources, world.state, only) if each.moves_pods]
+    moved = Forecast(world, enforced, restarts=False)
+    gaps += tuple(moved.caveats())
+    after = moved.applied_to(world)
+    return _with_forecast(after, only, gaps).model_copy(update={"today": today})
+
+
+def _with_forecast(world: World, only: str, gaps: tuple[str, ...]) -> Report:
+    forecast = Forecast(world, policies_in(world.state, only))
+    costs = report(world.state, only, forecast)
+    return costs.model_copy(update={"gaps": tuple(dict.fromkeys((*gaps, *forecast.caveats())))})
+
+
+def _is_rolled_out(subject: Subject, world: World, manifests: Manifests) -> bool:
+    """Return whether all of its pods count as new. A spot policy alone moves them by repair."""
+    if subject.identity in manifests.subjects:
+        return True
+    mutation = world.admit(subject.pod)[1]
+    if mutation.refusal or mutation.sources.keys() - {"spot"}:
+        return True
+    ref = owner_ref(subject.key.namespace, subject.kind, subject.key.name)
+    return bool(mutation.sources) and ref not in world.state.pods.by_ref
+
+
+def _spot_sources(state: ClusterState, manifests: Manifests) -> list[SpotWorkload | SpotPolicy]:
+    """Return the SpotPolicies and SpotWorkloads of the files."""
+    known = state.policies
+    return [
+        known.spot_policies.sources[key.name] if kind == SPOT_POLICY.name else known.workloads[key]
+        for kind, key in manifests.objects
+        if kind in (SPOT_POLICY.name, SPOT_WORKLOAD.name)
     ]
-    gaps += tuple(ManifestPreview(world, moving, list(manifests.workloads.values())).refusals())
-    return report(world.state, only).model_copy(update={"today": today, "gaps": gaps})
+
+
+def _policies_from(
+    sources: list[SpotWorkload | SpotPolicy], state: ClusterState, only: str
+) -> list[Policy]:
+    keys = {each.key for each in sources}
+    own = (each for each in policies_in(state) if each.origin.key in keys)
+    return [each for each in own if not each.owner or only in ("", each.ref.namespace)]
 
 
 async def _get(client: Client, kind: Kind[Resource], key: Key) -> Resource:
@@ -180,10 +231,9 @@ async def _with_manifests(
     if problem and ("ConfigMap", Key(home, HEAD)) in manifests.objects:
         raise MoorageError(problem)
     warnings = await _warnings(client, manifests)
-    for key, workload in reading.syncer.workloads.items():
-        if (SPOT_WORKLOAD.name, key) in manifests.objects:
-            found = no_effect_warnings(workload, reading.syncer.state)
-            warnings += (f"{SPOT_WORKLOAD.name} {key.name}: {each}" for each in found)
+    for source in _spot_sources(reading.syncer.state, manifests):
+        found = no_effect_warnings(source, reading.syncer.state)
+        warnings += (f"{type(source).__name__} {source.name}: {each}" for each in found)
     return reading.world(), (*reading.gaps(), *warnings, *_unused(manifests, left, home))
 
 

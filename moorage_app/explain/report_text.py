@@ -1,10 +1,11 @@
 """Prints the result of `moorage report` as text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
-from moorage.rules.explain.report import Report, ReportRow
+from moorage.rules.explain.report import Report, ReportRow, Uncovered
 from moorage.rules.wording import count
-from moorage_app.explain.words import money, print_gaps
+from moorage_app.explain.words import heading, money, print_gaps
 from moorage_app.terminal import print_table, say
 
 _HEADERS = (
@@ -16,13 +17,25 @@ _HEADERS = (
 _LOSS_HEADERS = ("Namespace", "Component", "Worst node", "Worst zone")
 
 
-def print_report(report: Report) -> None:
+_FORECAST_HEADERS = (
+    *("Namespace", "Component", "Moves", "Spot", "On-demand", "Saved a month"),
+    *("Need a restart", "Saved with those"),
+)
+_MOST_UNCOVERED = 20
+
+
+def print_report(report: Report, *, by_namespace: bool = False) -> None:
+    lines = report.namespaces if by_namespace else report.components
     if report.components:
-        print_table(_HEADERS, _rows(report))
+        print_table(_HEADERS, _rows(report, by_namespace=by_namespace))
         say()
-        print_table(_LOSS_HEADERS, map(_losses, report.components))
+        print_table(_LOSS_HEADERS, map(_losses, lines))
     else:
-        say("No SpotWorkload is here. To see what one would save: moorage report -f FILE")
+        say("No policy covers a pod here. To see what one would save: moorage report -f FILE")
+    if moving := list(filter(_would_change, lines)):
+        heading("Forecast: once every policy that only observes or places is enforced")
+        print_table(_FORECAST_HEADERS, map(_forecast_cells, [*moving, report.total]))
+    _print_uncovered(report.uncovered)
     say()
     if (today := report.today) and today.spot + today.on_demand:
         say(
@@ -39,27 +52,67 @@ def print_report(report: Report) -> None:
     print_gaps(report.gaps)
 
 
-def _rows(report: Report) -> Iterator[list[object]]:
-    for namespace in report.namespaces:
-        own = [each for each in report.components if each.namespace == namespace.namespace]
-        for line in own:
-            yield [line.namespace, f"{line.spot_workload}/{line.component}", *_cells(line)]
-        if len(own) > 1 and len(report.namespaces) > 1:
-            yield [namespace.namespace, "(all)", *_cells(namespace)]
-    yield ["Total", "", *_cells(report.total)]
+def _rows(report: Report, *, by_namespace: bool) -> Iterator[list[object]]:
+    groups = groupby(report.components, key=lambda each: each.namespace)
+    for namespace, (_, group) in zip(report.namespaces, groups, strict=True):
+        own = [] if by_namespace else list(group)
+        if by_namespace or (len(own) > 1 and len(report.namespaces) > 1):
+            own.append(namespace)
+        yield from ([*_names(line), *_cells(line)] for line in own)
+    yield [*_names(report.total), *_cells(report.total)]
+
+
+def _names(line: ReportRow) -> tuple[str, str]:
+    if line.namespace is None:
+        return "Total", ""
+    if line.spot_policy:
+        return line.namespace, f"{line.kind} {line.component} ({line.spot_policy})"
+    return line.namespace, f"{line.spot_workload}/{line.component}" if line.component else "(all)"
+
+
+def _would_change(line: ReportRow) -> bool:
+    return line.forecast is not None and line.forecast.moves + line.forecast.needs_restart > 0
+
+
+def _forecast_cells(line: ReportRow) -> list[object]:
+    after = line.forecast
+    assert after is not None
+    return [
+        *_names(line),
+        after.moves,
+        after.spot,
+        after.on_demand,
+        money(after.monthly_savings, 2, estimated=after.estimated)
+        + _percent(after.savings_percent),
+        after.needs_restart,
+        money(after.monthly_savings_after_restart, 2, estimated=after.estimated),
+    ]
+
+
+def _print_uncovered(owners: Sequence[Uncovered]) -> None:
+    if owners:
+        heading(f"On spot nodes with no policy: {count(sum(each.pods for each in owners), 'pod')}")
+        rows = ((e.namespace, f"{e.kind} {e.name}", e.pods) for e in owners[:_MOST_UNCOVERED])
+        print_table(("Namespace", "Owner", "Pods"), rows)
+        if len(owners) > _MOST_UNCOVERED:
+            say(f"and {len(owners) - _MOST_UNCOVERED:,} more; -o json lists all.")
+        say("Nothing protects them. Cover them, or taint the spot nodes and restart them.")
+
+
+def _percent(percent: float | None) -> str:
+    return "" if percent is None else f" ({percent:.0f}%)"
 
 
 def _cells(line: ReportRow) -> list[object]:
     partial = line.unpriced + line.uncompared
     saved = money(line.monthly_savings, 2, estimated=line.estimated, partial=partial)
-    percent = "" if line.savings_percent is None else f" ({line.savings_percent:.0f}%)"
     return [
         line.spot,
         line.on_demand,
         line.pending,
         _cost(line.hourly_cost, 4, line),
         _cost(line.monthly_cost, 2, line),
-        saved + percent,
+        saved + _percent(line.savings_percent),
         f"{'~' * bool(line.unrated)}{line.monthly_interruptions:.2f}",
         _loss(line.worst_pool, line.worst_pool_loss, line),
     ]
@@ -67,8 +120,7 @@ def _cells(line: ReportRow) -> list[object]:
 
 def _losses(line: ReportRow) -> list[object]:
     return [
-        line.namespace,
-        f"{line.spot_workload}/{line.component}",
+        *_names(line),
         _loss(line.worst_node, line.worst_node_loss, line),
         _loss(line.worst_zone, line.worst_zone_loss, line),
     ]
@@ -84,7 +136,12 @@ def _cost(amount: float | None, digits: int, line: ReportRow) -> str:
 
 def _legend(report: Report) -> Iterator[str]:
     total, nodes = report.total, report.nodes
-    if total.estimated or total.unrated or nodes.estimated:
+    if (
+        total.estimated
+        or total.unrated
+        or nodes.estimated
+        or (total.forecast and total.forecast.estimated)
+    ):
         yield (
             "~ rests on an estimated spot price, on the default interruption frequency, "
             "or on a nominal size for a pod that requests nothing."

@@ -4,27 +4,35 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from moorage.apis import node_keys
-from moorage.apis.base import Json, Resource, key_of
+from moorage.apis.base import Json, Key, Resource, key_of
 from moorage.apis.batch import JOB, Job
-from moorage.apis.core import NODE, POD, Pod, PodSpec
+from moorage.apis.core import NODE, POD, Node, Pod, PodSpec
 from moorage.apis.kueue import IN_USE_FINALIZER
-from moorage.apis.labels import RELEASED
+from moorage.apis.labels import RELEASED, SPOT_POLICY, SPOT_WORKLOAD
 from moorage.cluster.client import AnyKind, Client
 from moorage.cluster.errors import ApiError, Conflict, NotFound
+from moorage.cluster.list_watch import ListWatch
 from moorage.controllers.disruption.executor import end_release
 from moorage.errors import MoorageError
 from moorage.rules.pod_summary import summarize
+from moorage.rules.spot.autoscaling.capacity_label import parse_capacity_label
+from moorage.rules.spot.signals import is_spot
+from moorage.rules.wording import count
 from moorage_app.published_settings import read_settings
 from moorage_app.settings import Settings
 from moorage_app.terminal import say
 
 
 async def scheduler_name(client: Client, namespace: str) -> str:
+    return (await _settings(client, namespace)).scheduler_name
+
+
+async def _settings(client: Client, namespace: str) -> Settings:
     settings = None
     # Unreadable settings must not block an uninstall.
     with suppress(MoorageError):
         settings = await read_settings(client, namespace)
-    return (settings or Settings()).scheduler_name
+    return settings or Settings()
 
 
 async def settle_released_pods(client: Client) -> list[str]:
@@ -81,6 +89,20 @@ async def waiting_on_moorage(client: Client, scheduler: str, *, queues: bool) ->
     if queues:
         lines += _suspended(await client.list(JOB))
     return lines + _marked(await client.list(NODE))
+
+
+async def pods_left_on_spot(client: Client, namespace: str) -> list[str]:
+    """Return a line that counts the pods which Moorage has put on spot nodes, if there are any."""
+    settings = await _settings(client, namespace)
+    custom = parse_capacity_label(settings.capacity_label)[:2] if settings.capacity_label else None
+    nodes = map(Node.model_validate, await client.list(NODE))
+    spot, left = {node.name for node in nodes if is_spot(node, custom)}, set[Key]()
+    for marked in (SPOT_WORKLOAD, SPOT_POLICY):
+        async for _, batch in ListWatch(POD, labels=marked).batches(client):
+            pods = (summarize(each) for each in batch if isinstance(each, Pod))
+            left.update(pod.key for pod in pods if pod.active and pod.node_name in spot)
+    advice = "restart them to move them, or install again and use mode: Withdraw"
+    return [f"{count(len(left), 'pod')} left on spot nodes, unprotected: {advice}"] if left else []
 
 
 def _suspended(jobs: Sequence[Json]) -> list[str]:

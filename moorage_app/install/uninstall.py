@@ -61,6 +61,7 @@ async def uninstall(client: Client, namespace: str, *, purge: bool) -> list[str]
         await leftovers.drop_finalizers(client, kind)
     if SPOT_WORKLOAD in kinds and (pods := await remove_costs(client)):
         say(f"{count(pods, 'pod')} lost Moorage's deletion cost")
+    manual_steps += await leftovers.pods_left_on_spot(client, namespace)
     queues = WORKLOAD in kinds
     manual_steps += await leftovers.waiting_on_moorage(client, scheduler_name, queues=queues)
 

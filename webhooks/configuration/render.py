@@ -5,14 +5,18 @@ from collections.abc import Collection, Iterable
 from moorage.apis.admission import CONFIGURATION_KEY, MUTATING, VALIDATING
 from moorage.apis.base import CustomKind, Json, Resource
 from moorage.apis.spot import SPOT_WORKLOAD
+from moorage.apis.spot_policy import SPOT_POLICY
 from webhooks.configuration.hook import Hook
 from webhooks.configuration.pods import EVICTION_HOOK, POD_HOOKS
 from webhooks.configuration.queues import queue_hooks
-from webhooks.configuration.resources import DELETION_HOOK, validation_hook
+from webhooks.configuration.resources import deletion_hook, validation_hook
 
 SERVICE_NAME = "moorage"
 SERVICE_PORT = 443
-_SPOT_HOOKS = (DELETION_HOOK, EVICTION_HOOK)
+_MORE_HOOKS: dict[CustomKind[Resource], tuple[Hook, ...]] = {
+    SPOT_WORKLOAD: (deletion_hook(SPOT_WORKLOAD), EVICTION_HOOK),
+    SPOT_POLICY: (deletion_hook(SPOT_POLICY),),
+}
 
 
 def configurations(
@@ -26,11 +30,7 @@ def configurations(
         _webhook(hook, namespace, url) | {"reinvocationPolicy": "IfNeeded"}
         for hook in (*POD_HOOKS, *queue_hooks(kinds))
     ]
-    hooks = [
-        hook
-        for kind in kinds
-        for hook in (validation_hook(kind), *_SPOT_HOOKS * (kind is SPOT_WORKLOAD))
-    ]
+    hooks = [hook for kind in kinds for hook in (validation_hook(kind), *_MORE_HOOKS.get(kind, ()))]
     validating = [_webhook(hook, namespace, url) for hook in hooks]
     return (
         MUTATING.managed_stub(CONFIGURATION_KEY) | {"webhooks": mutating},

@@ -2,7 +2,6 @@
 
 from moorage.apis.base import CustomKind, Resource
 from moorage.apis.kueue import WORKLOAD
-from moorage.apis.spot import SPOT_WORKLOAD
 from webhooks.configuration.hook import Hook, created_or_changed
 from webhooks.configuration.queues import NOT_OUR_ADMISSION
 
@@ -28,13 +27,14 @@ def validation_hook(kind: CustomKind[Resource]) -> Hook:
     )
 
 
-# It only warns, so it never holds up a deletion.
-DELETION_HOOK = Hook(
-    name=f"{SPOT_WORKLOAD.plural}.delete.moorage.dev",
-    path="/validate/resources",
-    kind=SPOT_WORKLOAD,
-    operations=("DELETE",),
-    conditions={},
-    fails_closed=False,
-    timeout_seconds=2,
-)
+def deletion_hook(kind: CustomKind[Resource]) -> Hook:
+    """Return a webhook that only warns, and so never holds up a deletion."""
+    return Hook(
+        name=f"{kind.plural}.delete.moorage.dev",
+        path="/validate/resources",
+        kind=kind,
+        operations=("DELETE",),
+        conditions={},
+        fails_closed=False,
+        timeout_seconds=2,
+    )

@@ -63,30 +63,40 @@ spec:
                 type: boolean
                 default: true
               mode:
-                description: Enforce also replaces misplaced pods, NewPods only places new ones, Observe
+                description: 'Enforce also replaces misplaced pods, NewPods only places new ones, Observe
                   only reports.
+
+
+                  Withdraw moves the pods back to on-demand nodes.'
                 enum:
                 - Enforce
                 - NewPods
                 - Observe
+                - Withdraw
                 type: string
                 default: Enforce
               components:
-                description: Each key is the name of a Deployment or StatefulSet in this namespace.
+                description: Each key is the name of a Deployment, StatefulSet or Rollout in this namespace.
                 type: object
                 additionalProperties:
                   type: object
                   properties:
-                    vCPUs:
-                      description: The pod requests at least this many cores. 0 keeps the pod's own request.
+                    frequency:
+                      description: 'Highest interruption bucket allowed on spot, 0 to 4: <5%, 5-10, 10-15,
+                        15-20, >20%.'
                       type: integer
-                    memory:
-                      description: The pod requests at least this many GiB. 0 keeps the pod's own request.
-                      type: integer
-                    container:
-                      description: The container whose requests are raised. By default the pod's main
-                        container.
+                    minOnDemand:
+                      description: 'Replicas kept on on-demand nodes: a count, or a percentage such as
+                        20%, rounded up.'
+                      x-kubernetes-int-or-string: true
+                    fallback:
+                      description: 'When no allowed spot node has room: use an on-demand node, or stay
+                        Pending.'
+                      enum:
+                      - OnDemand
+                      - Wait
                       type: string
+                      default: OnDemand
                     network:
                       description: Baseline bandwidth in Gbps, summed over a node's components. 0 and
                         1 ask for nothing.
@@ -102,37 +112,10 @@ spec:
                       - hibernate
                       type: string
                       default: terminate
-                    frequency:
-                      description: 'Highest interruption bucket allowed on spot, 0 to 4: <5%, 5-10, 10-15,
-                        15-20, >20%.'
-                      type: integer
                     storageType:
                       description: 'Storage that the node must offer: ssd, nvme, hdd or the value of its
                         storage label.'
                       type: string
-                    affinity:
-                      description: Each pod runs on a node with a pod of each of these components.
-                      type: array
-                      items:
-                        type: string
-                    anti-affinity:
-                      description: Components never to share a node with. Listing its own name allows
-                        one replica per node.
-                      type: array
-                      items:
-                        type: string
-                    fallback:
-                      description: 'When no allowed spot node has room: use an on-demand node, or stay
-                        Pending.'
-                      enum:
-                      - OnDemand
-                      - Wait
-                      type: string
-                      default: OnDemand
-                    minOnDemand:
-                      description: 'Replicas kept on on-demand nodes: a count, or a percentage such as
-                        20%, rounded up.'
-                      x-kubernetes-int-or-string: true
                     architecture:
                       description: Keep moves a pod only to nodes of the CPU architecture that it ran
                         on. Any lifts that.
@@ -157,6 +140,35 @@ spec:
                       - EvictFirst
                       type: string
                       default: ReplaceFirst
+                    vCPUs:
+                      description: The pod requests at least this many cores. 0 keeps the pod's own request.
+                      type: integer
+                    memory:
+                      description: The pod requests at least this many GiB. 0 keeps the pod's own request.
+                      type: integer
+                    container:
+                      description: The container whose requests are raised. By default the pod's main
+                        container.
+                      type: string
+                    affinity:
+                      description: Each pod runs on a node with a pod of each of these components.
+                      type: array
+                      items:
+                        type: string
+                    anti-affinity:
+                      description: Components never to share a node with. Listing its own name allows
+                        one replica per node.
+                      type: array
+                      items:
+                        type: string
+                    mode:
+                      enum:
+                      - Enforce
+                      - NewPods
+                      - Observe
+                      - Withdraw
+                      type: string
+                      description: This component's own mode. By default the SpotWorkload's.
           status:
             type: object
             properties:
@@ -224,10 +236,9 @@ spec:
                         says why.
                       type: integer
               conditions:
-                description: 'Ready, and the faults Invalid, NameConflict, SpotUnavailable, FloorUnmet,
-                  SpreadUnmet,
+                description: 'Ready; the faults Invalid, NameConflict, SpotUnavailable, FloorUnmet, SpreadUnmet,
 
-                  RepairNeeded, RepairBackoff and Paused.'
+                  RepairNeeded, RepairBackoff and Paused; and in mode Withdraw, Withdrawn.'
                 type: array
                 items:
                   required:

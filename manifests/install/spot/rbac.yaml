@@ -9,6 +9,9 @@ rules:
 - apiGroups: [golem.spot-os.io]
   resources: [spotworkloads/status]
   verbs: [patch]
+- apiGroups: [moorage.dev]
+  resources: [spotpolicies/status]
+  verbs: [patch]
 # An annotation records each evacuation until its replacements are Ready.
 - apiGroups: [golem.spot-os.io]
   resources: [spotworkloads]
@@ -35,10 +38,13 @@ rules:
 - apiGroups: [""]
   resources: [persistentvolumeclaims, persistentvolumes]
   verbs: [list, watch]
-# To warn when a SpotWorkload that one of them names is deleted.
+# To see whether an owner opts out, and to warn when a SpotWorkload that one names is deleted.
 - apiGroups: [batch]
-  resources: [cronjobs]
-  verbs: [list]
+  resources: [cronjobs, jobs]
+  verbs: [list, watch]
+- apiGroups: [argoproj.io]
+  resources: [rollouts]
+  verbs: [get, list, watch]
 # An annotation ends their back-off.
 - apiGroups: [apps]
   resources: [replicasets, statefulsets]
@@ -77,6 +83,9 @@ metadata:
 rules:
 - apiGroups: [golem.spot-os.io]
   resources: [spotworkloads]
+  verbs: [get, list, watch]
+- apiGroups: [moorage.dev]
+  resources: [spotpolicies]
   verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -96,3 +96,63 @@
     sideEffects: NoneOnDryRun
     admissionReviewVersions:
     - v1
+- op: add
+  path: /webhooks/-
+  value:
+    name: spotpolicies.validate.moorage.dev
+    clientConfig:
+      service:
+        namespace: moorage-system
+        name: moorage
+        port: 443
+        path: /validate/resources
+    rules:
+    - apiGroups:
+      - moorage.dev
+      apiVersions:
+      - v1alpha1
+      resources:
+      - spotpolicies
+      operations:
+      - CREATE
+      - UPDATE
+      scope: '*'
+    namespaceSelector: {}
+    objectSelector: {}
+    matchConditions:
+    - name: spec-changed
+      expression: oldObject == null || has(object.spec) != has(oldObject.spec) || (has(object.spec) && object.spec != oldObject.spec)
+    matchPolicy: Equivalent
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    sideEffects: None
+    admissionReviewVersions:
+    - v1
+- op: add
+  path: /webhooks/-
+  value:
+    name: spotpolicies.delete.moorage.dev
+    clientConfig:
+      service:
+        namespace: moorage-system
+        name: moorage
+        port: 443
+        path: /validate/resources
+    rules:
+    - apiGroups:
+      - moorage.dev
+      apiVersions:
+      - v1alpha1
+      resources:
+      - spotpolicies
+      operations:
+      - DELETE
+      scope: '*'
+    namespaceSelector: {}
+    objectSelector: {}
+    matchPolicy: Equivalent
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    sideEffects: None
+    admissionReviewVersions:
+    - v1

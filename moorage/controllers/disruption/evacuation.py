@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 
 from moorage.apis.apps import REPLICA_SET, STATEFUL_SET
 from moorage.apis.base import Key, Kind, Resource
-from moorage.apis.spot import SPOT_WORKLOAD, SpotWorkload
 from moorage.cluster.state_syncer import StateSyncer
 from moorage.controllers.disruption import watches
 from moorage.controllers.disruption.executor import Executor
 from moorage.controllers.disruption.metrics import EVACUATION_SECONDS
+from moorage.controllers.disruption.records import store_record
 from moorage.controllers.loop import Controller, gather_all, seconds_until, soonest, watch_pause
 from moorage.controllers.outage import reset_backoff
 from moorage.rules.disruption import interruption as rules
@@ -26,6 +26,7 @@ from moorage.rules.policy.resolution import enforced_policies
 _FIRST_RESET_SECONDS, _RESETTING_SECONDS = 1.0, 600.0
 # A whole pool's pods at once would take every connection, the Lease's too.
 _WRITES_AT_ONCE = 16
+_NO_RECORDS = Resource()
 _CAME_BACK = (
     "it was put on an interrupted node, as its replacement would be: "
     "use Moorage's scheduler, or do not tolerate the node's taint"
@@ -33,13 +34,13 @@ _CAME_BACK = (
 
 
 class EvacuationController:
-    """Reconciles a SpotWorkload that has pods on interrupted nodes, or had them recently."""
+    """Reconciles the policies of one key that have pods on interrupted nodes, or recently had."""
 
     def __init__(self, executor: Executor, syncer: StateSyncer) -> None:
         self._executor = executor
         self._context = executor.context
         self._state = syncer.state
-        self._workloads = syncer.workloads
+        self._syncer = syncer
         replica_sets = syncer.cache.informer(REPLICA_SET)
         self._replica_sets_of = replica_sets.index(lambda each: [watches.deployment_owning(each)])
         self._writes = asyncio.Semaphore(_WRITES_AT_ONCE)
@@ -47,7 +48,7 @@ class EvacuationController:
         self.controller = controller = Controller[Key]("evacuation", self._reconcile, workers=8)
         watches.watch_pods_and_their_nodes(controller, syncer, self._keys_of_pod)
         controller.watch(
-            self._workloads,
+            syncer.workloads,
             lambda workload: (workload.key,),
             changed=lambda old, new: (old.spec, old.annotations) != (new.spec, new.annotations),
         )
@@ -68,7 +69,7 @@ class EvacuationController:
         return list(filter(self._is_evacuating, keys))
 
     def _is_evacuating(self, key: Key) -> bool:
-        return key in self._workloads and Evacuations.annotation in self._workloads[key].annotations
+        return Evacuations.annotation in self._state.workloads.get(key, _NO_RECORDS).annotations
 
     async def _reconcile(self, key: Key) -> float | None:
         if self._state.paused:
@@ -79,8 +80,8 @@ class EvacuationController:
         return soonest(await gather_all([self._record(key, policies), *map(self._evacuate, pods)]))
 
     def _to_move(self, policy: Policy) -> Iterator[PodSummary]:
-        workload = self._workloads.get(policy.origin.key)
-        evacuation = rules.recorded_evacuations(workload).get(policy.name) if workload else None
+        workload = self._state.workloads.get(policy.key, _NO_RECORDS)
+        evacuation = rules.recorded_evacuations(workload).get(policy.name)
         for pod in self._executor.staying(rules.interrupted_pods(policy, self._state)):
             if rules.came_back(pod, evacuation):
                 self._executor.record_event(pod, "NotEvacuated", _CAME_BACK, warning=True)
@@ -99,13 +100,11 @@ class EvacuationController:
             return seconds_until(command.deadline, self._context.now()) if waits else None
 
     async def _record(self, key: Key, policies: dict[str, Policy]) -> float | None:
-        """Keep the SpotWorkload's annotation that says which components are being evacuated."""
-        workload, now = self._workloads.get(key), self._context.now()
+        """Keep the record that says which components are being evacuated."""
+        workload, now = self._state.workloads.get(key, _NO_RECORDS), self._context.now()
         for policy in policies.values():
             for pod in rules.pods_with_stale_deadline(policy, self._state):
                 await self._executor.annotate(pod, {EvictionDeadline.annotation: None})
-        if workload is None:
-            return None
         current = {
             name: evacuation
             for name, policy in policies.items()
@@ -113,16 +112,12 @@ class EvacuationController:
         }
         recorded = rules.recorded_evacuations(workload)
         if current != recorded:
-            await self._store(workload, current)
+            await store_record(
+                self._context.client, self._syncer, key, Evacuations(components=current)
+            )
             for name in (recorded.keys() - current.keys()) & policies.keys():
                 EVACUATION_SECONDS.observe((now - recorded[name].since).total_seconds())
         return soonest([await self._reset_backoffs(key, each, now) for each in current.values()])
-
-    async def _store(self, workload: SpotWorkload, current: dict[str, Evacuation]) -> None:
-        written = Evacuations(components=current).written()
-        patch = {"metadata": {"annotations": written if current else dict.fromkeys(written)}}
-        stored = await self._context.client.merge_patch(SPOT_WORKLOAD, workload.key, patch)
-        self._workloads.observe(stored)
 
     async def _reset_backoffs(self, workload: Key, of: Evacuation, now: datetime) -> float | None:
         """Make the owners that failed to create pods try again. Return when to do so next."""

@@ -1,11 +1,11 @@
-"""Carries out the repairs that evict first, and keeps their records on the SpotWorkload."""
+"""Carries out the repairs that evict first, and keeps their records."""
 
 from datetime import timedelta
 
-from moorage.apis.spot import SPOT_WORKLOAD
 from moorage.cluster.state_syncer import StateSyncer
 from moorage.controllers.disruption.executor import Executor
 from moorage.controllers.disruption.metrics import REPAIRED
+from moorage.controllers.disruption.records import store_record
 from moorage.rules.disruption import evict_first as rules
 from moorage.rules.disruption.command import Command
 from moorage.rules.disruption.drift import repair_state
@@ -17,7 +17,7 @@ class EvictFirst:
     def __init__(self, executor: Executor, syncer: StateSyncer, first_backoff: timedelta) -> None:
         self._executor = executor
         self._state = syncer.state
-        self._workloads = syncer.workloads
+        self._syncer = syncer
         self._first_backoff = first_backoff
 
     async def start(self, command: Command, policy: Policy) -> str | None:
@@ -32,7 +32,7 @@ class EvictFirst:
 
     async def finish(self, policy: Policy) -> None:
         """Remove the record of a component that needs no repair, once all its pods are back."""
-        recorded = rules.recorded_attempts(self._workloads.get(policy.origin.key))
+        recorded = rules.recorded_attempts(self._state.workloads.get(policy.key))
         if policy.name in recorded and rules.is_complete(policy, self._state):
             await self._store(policy, None)
 
@@ -47,17 +47,15 @@ class EvictFirst:
     def under_way(self) -> int:
         """Count the components that wait for a replacement, each until its back-off at most."""
         now, count = self._executor.context.now(), 0
-        for workload in self._workloads.values():
+        for workload in self._state.workloads.values():
             policies = self._state.policies.components(workload.key)
             for name, attempt in rules.recorded_attempts(workload).items():
                 count += name in policies and now < attempt.until and self.is_away(policies[name])
         return count
 
     async def _store(self, policy: Policy, attempt: RepairAttempt | None) -> None:
-        key = policy.origin.key
-        recorded = rules.recorded_attempts(self._workloads.get(key)) | {policy.name: attempt}
+        key = policy.key
+        recorded = rules.recorded_attempts(self._state.workloads.get(key)) | {policy.name: attempt}
         kept = {name: each for name, each in recorded.items() if each and name in policy.components}
-        written = RepairAttempts(components=kept).written()
-        patch = {"metadata": {"annotations": written if kept else dict.fromkeys(written)}}
         client = self._executor.context.client
-        self._workloads.observe(await client.merge_patch(SPOT_WORKLOAD, key, patch))
+        await store_record(client, self._syncer, key, RepairAttempts(components=kept))

@@ -29,6 +29,7 @@ from moorage.rules.disruption.release import (
 )
 from moorage.rules.disruption.replacement import can_return
 from moorage.rules.pod_summary import PodSummary
+from moorage.rules.policy.resolution import event_subject
 from moorage.rules.state import ClusterState
 
 # A budget's status follows its pods within milliseconds, so the first retries come quickly.
@@ -142,12 +143,11 @@ class Executor:
     def record_event(
         self, pod: PodSummary, reason: str, message: str, *, warning: bool = False
     ) -> None:
-        """Record an event on the pod, and on its SpotWorkload, where it outlives the pod."""
+        """Record an event on the pod, and on its SpotWorkload or owner, which outlives it."""
         emit = partial(self.context.events.emit, warning=warning)
         emit(POD, pod.key, pod.uid, reason, message)
         if policy := self.state.policy_of(pod):
-            origin = policy.origin
-            emit(policy.origin_kind, origin.key, origin.uid, reason, f"{pod.name}: {message}")
+            emit(*event_subject(policy, self.state), reason, f"{pod.name}: {message}")
 
     def _release_patch(self, command: Command) -> Json:
         pod, cause = command.candidate[:2]

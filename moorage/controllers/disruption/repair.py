@@ -22,17 +22,17 @@ from moorage.rules.spot.notices import signals_differ
 
 _BATCH_SECONDS = 0.25
 # Repair shares its event loop with the webhook and the extender, and is never urgent. So after a
-# look at a SpotWorkload, the next one waits this many times as long as that took.
+# look at one key, the next one waits this many times as long as that took.
 _THROTTLE_FACTOR, _LONGEST_THROTTLE_SECONDS = 10, 5.0
-# When room appears, the SpotWorkloads that wait for it are spaced out by the size of the cluster.
+# When room appears, the keys that wait for it are spaced out by the size of the cluster.
 _SECONDS_PER_NODE, _LONGEST_WAIT_SECONDS = 0.0002, 300
-# The key for a consolidation, which concerns no one SpotWorkload.
+# The key for a consolidation, which concerns no one policy.
 _CLUSTER = Key("", "")
 _CONSOLIDATION_SECONDS_PER_NODE = 0.002
 
 
 class RepairController:
-    """Reconciles a SpotWorkload, or requeues all that wait for one RequeueReason.
+    """Reconciles the policies of one key, or requeues those that wait for one RequeueReason.
 
     It has one worker, so that the count of repairs under way is exact.
     """
@@ -90,6 +90,8 @@ class RepairController:
             return await self._consolidate()
         for waiting in self._waiting.values():
             waiting.pop(key, None)
+        # The turn that this key was woken for goes to the next, unless it is taken here.
+        self.controller.enqueue(RequeueReason.TURN)
         began = time.monotonic()
         again_in = await self._repair(key, enforced_policies(key, self._state))
         took = time.monotonic() - began
@@ -134,7 +136,12 @@ class RepairController:
 
     def _requeue(self, reason: RequeueReason) -> None:
         waiting = self._waiting[reason]
-        gap = len(self._state.nodes) * _SECONDS_PER_NODE if reason == RequeueReason.ROOM else 0
+        if reason == RequeueReason.TURN:
+            # One at a time, or each repair would cost a look at every owner that waits.
+            if waiting and self._finder.has_turn():
+                self.controller.enqueue(next(iter(waiting)))
+            return
+        gap = len(self._state.nodes) * _SECONDS_PER_NODE
         for position, key in enumerate(waiting, 1):
             self.controller.enqueue(key, after=min(position * gap, _LONGEST_WAIT_SECONDS))
         waiting.clear()

@@ -67,6 +67,12 @@ class RepairFinder:
         """Whether the catalog is unreadable. Every spot node would then seem to break rules."""
         return bool(self._catalog.problem)
 
+    def has_turn(self) -> bool:
+        """Return whether fewer than `--max-repairs` repairs are under way in the cluster."""
+        releases = map(release_of, self.executor.staying(self.executor.released()))
+        released = sum(each.may_roll_back for each in releases if each)
+        return released + self._evict_first.under_way() < self.settings.max_repairs
+
     async def find(self, policy: Policy) -> ReconcileResult:
         settings, state, now = self.settings, self._state, self._now()
         may_repair = settings.max_repairs and resolution_of(policy, state).may_repair
@@ -83,14 +89,14 @@ class RepairFinder:
         later = [at for each, at in times if at > now and not each.obstacle]
         due = [each for each, at in times if at <= now]
         for key, candidates in rules.startable(due, policy, state, self.replica_sets).items():
+            if not self.has_turn():
+                return ReconcileResult(waits_for=RequeueReason.TURN)
             kind = (
                 STATEFUL_SET if maker_of(candidates[0].pod)[0] == STATEFUL_SET.name else REPLICA_SET
             )
             dry_run = await self.dry_runs.of(key, policy, kind=kind)
             await self._record_failure(dry_run, candidates[0].pod, repairs.backoff)
             if self._plan(dry_run, candidates, policy):
-                if self._under_way() >= settings.max_repairs:
-                    return ReconcileResult(waits_for=RequeueReason.TURN)
                 dry_run = await self.dry_runs.of(key, policy, kind=kind, fresh=True)
                 if command := self._plan(dry_run, candidates, policy):
                     return ReconcileResult(command)
@@ -158,7 +164,3 @@ class RepairFinder:
         at_rest = rules.startable(still, policy, state, self.replica_sets).values()
         planner = RepairPlanner(run.pod, policy, state, self._now())
         return planner.plan(candidate for each in at_rest for candidate in each)
-
-    def _under_way(self) -> int:
-        releases = map(release_of, self.executor.staying(self.executor.released()))
-        return sum(each.may_roll_back for each in releases if each) + self._evict_first.under_way()

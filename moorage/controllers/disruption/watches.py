@@ -6,7 +6,7 @@ from moorage.apis.apps import ReplicaSet
 from moorage.apis.base import Key
 from moorage.cluster.state_syncer import StateSyncer
 from moorage.controllers.loop import Controller, K
-from moorage.rules.pod_summary import PodSummary
+from moorage.rules.pod_summary import PodSummary, distinct
 from moorage.rules.policy.refs import ComponentRef
 from moorage.rules.spot.notices import nodes_noticed_by, signals_differ
 from moorage.rules.state import ClusterState
@@ -27,14 +27,21 @@ def watch_pods_and_their_nodes(
 
 
 def workloads_of(pods: Iterable[PodSummary], state: ClusterState) -> set[Key]:
-    """Return the SpotWorkloads that cover these pods."""
-    return {policy.origin.key for pod in pods if (policy := state.policy_of(pod))}
+    """Return the keys of the policies that cover these pods."""
+    return {policy.key for pod in pods if (policy := state.policy_of(pod))}
 
 
 def workloads_over(controller: Key, pods: list[PodSummary], state: ClusterState) -> set[Key]:
-    """Return the SpotWorkloads that cover a controller, by its name or by its pods' labels."""
-    named = state.policies.get(ComponentRef(controller.namespace, "", controller.name))
-    return workloads_of(pods[:1], state) | ({named.origin.key} if named else set())
+    """Return the keys of the policies that cover a controller, by its name or through its pods."""
+    ref = ComponentRef(controller.namespace, "", controller.name)
+    if named := state.policies.get(ref):
+        return {named.key, *workloads_of(pods[:1], state)}
+    return workloads_of(pods[:1] + _selected(ref, state), state)
+
+
+def _selected(ref: ComponentRef, state: ClusterState) -> list[PodSummary]:
+    is_any = state.policies.spot_policies.sources
+    return list(distinct(state.pods.by_ref.get(ref, {}).values())) if is_any else []
 
 
 def deployment_owning(replica_set: ReplicaSet) -> Key:

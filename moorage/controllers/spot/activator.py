@@ -69,7 +69,7 @@ class PodActivator:
         return [pod.key for pod in self._waiting[_ALL]]
 
     def _waiting_of(self, policy: Policy) -> list[PodSummary]:
-        pods = self._waiting[policy.ref] + self._waiting[policy.ref._replace(workload="")]
+        pods = self._waiting[policy.ref] + self._waiting[policy.owner_ref]
         return [pod for pod in pods if self._state.policy_of(pod) is policy]
 
     def _targets_beside(self, controller: Replicated) -> Iterable[Key]:

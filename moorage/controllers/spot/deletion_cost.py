@@ -15,7 +15,7 @@ from moorage.cluster.state_syncer import StateSyncer
 from moorage.controllers.context import Context
 from moorage.controllers.loop import Controller, gather_all, spec_changed, watch_pause
 from moorage.rules.owners import maker_of
-from moorage.rules.pod_summary import PodSummary, summarize
+from moorage.rules.pod_summary import PodSummary, distinct, summarize
 from moorage.rules.policy.refs import ComponentRef
 from moorage.rules.policy.resolution import resolution_of, resolve_policy
 from moorage.rules.spot.deletion_cost import cost_annotations, cost_changes, has_own_cost
@@ -64,12 +64,16 @@ def deletion_cost_controller(context: Context, syncer: StateSyncer) -> Controlle
         for namespace in {key.namespace for key in keys}:
             yield from (pod.key for pod in state.pods.in_namespace(namespace) if is_stale(pod))
 
+    def of_deployment(deployment: Replicated) -> Iterable[Target]:
+        own = state.pods.by_ref.get(ComponentRef(deployment.namespace, "", deployment.name), {})
+        return {target for pod in distinct(own.values()) for target in of_pod(pod)}
+
     controller = Controller[Target]("deletion-cost", reconcile)
     controller.watch(cache.pods, of_pod, after=_BATCH_SECONDS)
     controller.watch(syncer.workloads, lambda each: of_workloads([each.key]), changed=spec_changed)
     controller.watch(
         syncer.controllers[DEPLOYMENT.name],
-        lambda each: [ComponentRef(each.namespace, "", each.name)],
+        of_deployment,
         changed=lambda old, new: old.spec.replicas != new.spec.replicas,
     )
     # A SpotWorkload may have been deleted during the pause.

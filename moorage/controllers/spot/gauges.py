@@ -2,23 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from moorage.apis.base import Key
-from moorage.rules.spot.cost import Bill
 from moorage.rules.spot.signals import ON_DEMAND, SPOT
-from moorage.rules.spot.status import ComponentReport
+from moorage.rules.spot.status import ComponentSample
 from moorage.rules.state import ClusterState
 
 _LABELS = ("namespace", "spot_workload", "component")
-
-
-class ComponentSample(NamedTuple):
-    report: ComponentReport
-    bill: Bill
 
 
 _GAUGES: dict[str, tuple[str, Callable[[ComponentSample], float]]] = {
@@ -46,6 +39,7 @@ class ComponentGauges(Collector):
     """Exports the `samples` that the status controller fills, so that a scrape visits no pod."""
 
     def __init__(self, state: ClusterState) -> None:
+        # A SpotPolicy has a key in each namespace, named as in a ComponentRef.
         self.samples: dict[Key, dict[str, ComponentSample]] = {}
         self._state = state
 

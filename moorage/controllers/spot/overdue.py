@@ -17,7 +17,7 @@ from moorage.controllers.loop import Controller, spec_changed, watch_pause
 from moorage.rules.disruption.surge import why_no_surge
 from moorage.rules.owners import has_replicator
 from moorage.rules.pod_summary import PodSummary
-from moorage.rules.policy.resolution import resolve_policy
+from moorage.rules.policy.resolution import event_subject, resolve_policy
 from moorage.rules.spot.autoscaling.autoscaler import autoscaler_of
 from moorage.rules.spot.autoscaling.shortages import Shortages, why_replace
 from moorage.rules.spot.autoscaling.slot import slot_in
@@ -57,8 +57,9 @@ class OverdueController:
         return [pod.key for pod in self._waiting[_ALL]]
 
     def _on_pod(self, old: PodSummary | None, new: PodSummary | None) -> None:
-        if old and new and new.node_name and not old.node_name:
-            self._shortages.end_if_served(new)
+        is_bound = old and new and new.node_name and not old.node_name
+        if new and is_bound and (policy := self._state.policy_of(new)):
+            self._shortages.end_if_served(new, policy.ref)
 
     async def _reconcile(self, key: Key) -> float | None:
         pod, state, now = self._pods.get(key), self._state, self._context.now()
@@ -86,7 +87,7 @@ class OverdueController:
         if why := why_replace(pod, slot, policy, types):
             self._shortages.add(policy.ref, slot.capacity_type, zone, now)
             if await evict(self._context.client, pod, if_unchanged=True) is None:
-                on = policy.origin_kind, policy.origin.key, policy.origin.uid
+                on = event_subject(policy, state)
                 message = f"{pod.name}: {cause}; its replacement {why}"
                 self._context.events.emit(*on, "SlotUnavailable", message, warning=True)
         elif left > timedelta(0):

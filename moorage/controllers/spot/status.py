@@ -5,17 +5,25 @@ import time
 from collections.abc import Iterable
 from textwrap import shorten
 
-from moorage.apis.base import Key, Resource
+from moorage.apis.base import Condition, Key, Kind, Resource
 from moorage.apis.core import Node
 from moorage.apis.spot import SPOT_WORKLOAD, SpotWorkload
 from moorage.cluster.state_syncer import StateSyncer
 from moorage.controllers.context import Context
-from moorage.controllers.disruption.watches import workloads_of, workloads_over
-from moorage.controllers.loop import Controller, spec_changed, watch_pause
-from moorage.controllers.spot.gauges import ComponentGauges, ComponentSample
+from moorage.controllers.disruption.watches import workloads_over
+from moorage.controllers.loop import Controller, K, spec_changed, watch_pause
+from moorage.controllers.spot.gauges import ComponentGauges
+from moorage.rules.pod_summary import PodSummary
+from moorage.rules.policy.refs import component_refs
 from moorage.rules.spot.cost import Costing
 from moorage.rules.spot.notices import nodes_noticed_by, signals_differ
-from moorage.rules.spot.status import component_report, new_faults, workload_status
+from moorage.rules.spot.status import (
+    WITHDRAWN,
+    ComponentSample,
+    component_report,
+    new_faults,
+    workload_status,
+)
 
 _POD_BATCH_SECONDS = 0.2
 _NODE_BATCH_SECONDS = 1.0
@@ -30,24 +38,15 @@ class StatusController:
 
     def __init__(self, context: Context, syncer: StateSyncer) -> None:
         self._context = context
-        self._state = state = syncer.state
+        self._state = syncer.state
         self._workloads = syncer.workloads
-        self.gauges = ComponentGauges(state)
+        self.gauges = ComponentGauges(syncer.state)
         self._controller = controller = Controller[Key]("spot-status", self._reconcile, workers=1)
         controller.watch(self._workloads, self._namespace_of, changed=_changed_by_others)
-        controller.watch(
-            context.cache.pods, lambda pod: workloads_of([pod], state), after=_POD_BATCH_SECONDS
-        )
+        controller.watch(context.cache.pods, self._of_pod, after=_POD_BATCH_SECONDS)
         for informer in syncer.controllers.values():
             controller.watch(informer, self._over, changed=spec_changed, after=_POD_BATCH_SECONDS)
-        # One key for all, so that a change to 5,000 nodes is not 5,000 passes over the workloads.
-        controller.watch(
-            context.cache.nodes, lambda _: [_ALL], changed=_facts_changed, after=_NODE_BATCH_SECONDS
-        )
-        controller.watch(syncer.notices, lambda event: [_ALL for _ in nodes_noticed_by(event)])
-        controller.watch(syncer.topologies, lambda _: [_ALL], changed=spec_changed)
-        watch_pause(controller, context.cache, lambda: [_ALL])
-        syncer.catalog.subscribe(lambda: controller.enqueue(_ALL))
+        watch_node_facts(controller, syncer, _ALL)
 
     async def run(self) -> None:
         try:
@@ -56,7 +55,11 @@ class StatusController:
             self.gauges.samples.clear()
 
     def _over(self, controller: Resource) -> Iterable[Key]:
-        return workloads_over(controller.key, [], self._state)
+        return filter(self._workloads.__contains__, workloads_over(controller.key, [], self._state))
+
+    def _of_pod(self, pod: PodSummary) -> Iterable[Key]:
+        named = self._state.policies.first_of(component_refs(pod.namespace, pod.labels, pod.owner))
+        return [named.key] if named else []
 
     def _namespace_of(self, workload: SpotWorkload) -> Iterable[Key]:
         """Return all SpotWorkloads of its namespace, as a name conflict may have begun or ended."""
@@ -103,12 +106,28 @@ class StatusController:
             SPOT_WORKLOAD, key, status.to_json(), if_version=workload.resource_version
         )
         self._workloads.observe(written)
-        for fault in new_faults(workload.status, status):
-            message = shorten(fault.message, _LONGEST_EVENT, placeholder=" ...")
-            routine = fault.type == "RepairNeeded"
-            context.events.emit(
-                SPOT_WORKLOAD, key, workload.uid, fault.type, message, warning=not routine
-            )
+        announce(context, SPOT_WORKLOAD, workload, new_faults(workload.status, status))
+
+
+def watch_node_facts(controller: Controller[K], syncer: StateSyncer, everything: K) -> None:
+    """Queue one key when any node's facts change, so that 5,000 changes are not 5,000 passes."""
+    cache, keys = syncer.cache, [everything]
+    controller.watch(cache.nodes, lambda _: keys, changed=_facts_changed, after=_NODE_BATCH_SECONDS)
+    controller.watch(syncer.notices, lambda event: [everything for _ in nodes_noticed_by(event)])
+    controller.watch(syncer.topologies, lambda _: keys, changed=spec_changed)
+    watch_pause(controller, cache, lambda: keys)
+    syncer.catalog.subscribe(lambda: controller.enqueue(everything))
+
+
+def announce(
+    context: Context, kind: Kind[Resource], source: Resource, conditions: Iterable[Condition]
+) -> None:
+    for each in conditions:
+        message = shorten(each.message, _LONGEST_EVENT, placeholder=" ...")
+        is_routine = each.type in ("RepairNeeded", WITHDRAWN)
+        context.events.emit(
+            kind, source.key, source.uid, each.type, message, warning=not is_routine
+        )
 
 
 def _changed_by_others(old: SpotWorkload, new: SpotWorkload) -> bool:

@@ -26,6 +26,9 @@ from moorage.rules.spot.signals import SPOT
 from moorage.rules.spot.skew import broken_spread, describe_skew
 from moorage.rules.state import ClusterState, group_of
 
+_CHANGED = "it predates a change to the SpotWorkload"
+_WITHDRAWN = "it is on a spot node, and the mode is Withdraw"
+
 
 @dataclass(frozen=True)
 class RepairState:
@@ -82,6 +85,8 @@ class DriftDetector:
         if len(groups) == 1:
             found += self._skewed(*groups.values())
         found = [each for each in found if _is_fault(each)]
+        if self._policy.withdraws:
+            found = [each for each in found if each.cause == DisruptionReason.FLOOR]
         found.sort(key=lambda candidate: list(DisruptionReason).index(candidate.cause))
         by_pod: dict[str, Candidate] = {}
         for candidate in found:
@@ -147,9 +152,9 @@ class DriftDetector:
 
     def _why_outdated(self, pod: PodSummary) -> str | None:
         if REVISION not in pod.annotations:
-            return "it was created without the SpotWorkload's rules"
+            return f"it was created without the {self._policy.origin_kind.name}'s rules"
         if pod.annotations[REVISION] != self._policy.revision:
-            return "it predates a change to the SpotWorkload"
+            return "it predates the SpotPolicy" if self._policy.owner else _CHANGED
         if self._autoscaler and label.SLOT not in pod.annotations and not pod.gated:
             return "it has no slot, so the autoscaler cannot see its rules"
         is_stale = pod.unschedulable and REQUIRES in pod.annotations and not self._is_replacing
@@ -175,8 +180,8 @@ class DriftDetector:
             for other in self._state.pods_on(pod.node_name)
             if other.active and (other.created, other.key) <= (pod.created, pod.key)
         )
-        networked = self._state.policies.networked
-        return sum(p.network_gbps for p in earlier if p and (p is self._policy or p in networked))
+        counted = (p for p in earlier if p and (p is self._policy or p.reserves_bandwidth))
+        return sum(each.network_gbps for each in counted)
 
     def _imbalances(self, pods: list[PodSummary]) -> Iterator[Candidate]:
         """Yield the replicas that must move for the floor, to return to spot, or for the spread."""
@@ -195,7 +200,9 @@ class DriftDetector:
         unplaced = self._state.desired(pods[0]) - len(pods)
         for pod in spot[: max(floor - len(on_demand) - unplaced, 0)]:
             why = f"fewer than {floor} replicas are on on-demand nodes"
-            yield Candidate(pod, DisruptionReason.FLOOR, why)
+            yield Candidate(
+                pod, DisruptionReason.FLOOR, _WITHDRAWN if self._policy.withdraws else why
+            )
         for pod in self._surplus(on_demand, floor):
             why = "it is on an on-demand node, and may run on spot"
             yield Candidate(pod, DisruptionReason.FALLBACK, why)

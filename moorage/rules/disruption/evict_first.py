@@ -31,7 +31,7 @@ def recorded_attempts(workload: Resource | None) -> dict[str, RepairAttempt]:
 
 def attempt_of(policy: Policy, state: ClusterState) -> RepairAttempt | None:
     """Return the component's last attempt under its present rules, until it needs no repair."""
-    attempt = recorded_attempts(state.workloads.get(policy.origin.key)).get(policy.name)
+    attempt = recorded_attempts(state.workloads.get(policy.key)).get(policy.name)
     return attempt if attempt and attempt.generation == policy.origin.metadata.generation else None
 
 

@@ -97,7 +97,7 @@ def evacuation_of(
 ) -> Evacuation | None:
     """Return the component's evacuation, which lasts until its replacements are Ready.
 
-    `workload` is the SpotWorkload as it is stored now, since the policy has older annotations.
+    `workload` has the records as they are now, since the policy has older annotations.
     """
     recorded = recorded_evacuations(workload).get(policy.name)
     nodes = {
@@ -128,7 +128,7 @@ def came_back(pod: PodSummary, evacuation: Evacuation | None) -> bool:
 def _has_recovered(evacuation: Evacuation, policy: Policy, state: ClusterState) -> bool:
     pods = [pod for pod in state.pods_of(policy) if pod.active]
     for kind, name in evacuation.controllers:
-        controller = state.controllers.get(kind, {}).get(Key(policy.origin.namespace, name))
+        controller = state.controllers.get(kind, {}).get(Key(policy.ref.namespace, name))
         present = sum(top_controller(pod.labels, pod.owner) == (kind, name) for pod in pods)
         if controller is not None and present < controller.spec.replicas:
             return False

@@ -102,7 +102,7 @@ def startable(
 
 def _has_target_in_rollout(policy: Policy, state: ClusterState) -> bool:
     """Return whether an affinity target is rolling out, so a new pod might join an old one."""
-    components = state.policies.components(policy.origin.key).values()
+    components = state.policies.components(policy.key).values()
     targets = (each for each in components if policy.name in each.dependents)
     keys = {deployment_of(pod) for target in targets for pod in state.pods_of(target)}
     deployments = state.controllers.get(DEPLOYMENT.name, {})

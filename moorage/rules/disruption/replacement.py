@@ -246,8 +246,8 @@ class ReplacementState:
     def _repair(self, pod: PodSummary, release: Release, *, replaced: bool) -> tuple[Action, str]:
         """Decide for a repair, which is rolled back unless its replacement is Ready and better."""
         policy, can_return = self.state.policy_of(pod), self._can_return(pod, release)
-        if can_return and (policy is None or policy.mode != "Enforce"):
-            return Action.HAND_BACK, "its SpotWorkload no longer asks for repair"
+        if can_return and (policy is None or not policy.moves_pods):
+            return Action.HAND_BACK, "its policy no longer asks for repair"
         placed = [new for new in self.replacements if new.node_name] if can_return else []
         faults = [
             why_no_better(new, release.cause, policy, self.state)

@@ -1,6 +1,6 @@
 """Whether a pod and its replacement may run at the same time."""
 
-from moorage.apis.apps import STATEFUL_SET, Replicated
+from moorage.apis.apps import ROLLOUT, STATEFUL_SET, Replicated
 from moorage.apis.base import Key
 from moorage.apis.core import PodSpec, Volume
 from moorage.rules.owners import maker_of
@@ -15,6 +15,9 @@ def why_no_surge(pod: PodSummary, state: ClusterState) -> str | None:
     """Return why the pod's replacement cannot start while the pod runs, or None if it can."""
     if maker_of(pod)[0] == STATEFUL_SET.name:
         return "a StatefulSet's pod must not run twice"
+    if maker_of(pod)[0] == ROLLOUT.name:
+        # Releasing it would take away the hash label, by which its Services select it.
+        return "a Rollout's pod would leave its Services"
     deployment = state.controller_of(pod)
     if deployment is None:
         return "it does not belong to a Deployment"

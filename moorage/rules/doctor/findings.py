@@ -16,6 +16,7 @@ class Outcome(NamedTuple):
 
     seen: str
     findings: Iterable[Finding] = ()
+    warnings: Iterable[Finding] = ()
 
 
 class NotChecked(Exception):
@@ -27,6 +28,8 @@ class Check(Model):
     status: Literal["ok", "failed", "skipped"]
     detail: str
     findings: tuple[Finding, ...] = ()
+    # What may be meant, and so fails no check.
+    warnings: tuple[Finding, ...] = ()
 
 
 class Diagnosis(Model):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from moorage.apis.core import PodSpec
 from moorage.apis.karpenter import CAPACITY_TYPE, NodePool
 from moorage.rules.doctor.findings import Finding, Outcome
-from moorage.rules.explain.subjects import subject_of
+from moorage.rules.explain.subjects import covered_controllers, subject_of
 from moorage.rules.explain.world import World
 from moorage.rules.policy.component import Policy
 from moorage.rules.scheduling.matching import requirement_holds, untolerated
@@ -63,14 +63,26 @@ def check_node_pools(world: World) -> Outcome:
 
 def _demands(world: World) -> Iterator[_Demand]:
     state = world.state
-    for key in sorted(state.policies.workloads):
-        for policy in state.policies.components(key).values():
-            spec = PodSpec(tolerations=state.tolerations)
-            if not policy.observes and (controller := state.controller_named(policy)):
-                spec = world.admit(subject_of("Deployment", controller).pod)[0].spec
+    named = (
+        p
+        for key in sorted(state.policies.workloads)
+        for p in state.policies.components(key).values()
+    )
+    # Of a SpotPolicy's owners, one stands for all that select and tolerate the same nodes.
+    selected = {
+        (policy.shared, *own.pod.spec.node_selector.items(), *own.pod.spec.tolerations): policy
+        for policy, own in covered_controllers(state)
+        if policy.owner
+    }
+    for policy in (*named, *selected.values()):
+        spec = PodSpec(tolerations=state.tolerations)
+        if not policy.observes and (controller := state.controller_named(policy)):
+            kind = policy.owner[0] if policy.owner else "Deployment"
+            spec = world.admit(subject_of(kind, controller).pod)[0].spec
+        if not policy.withdraws:
             yield _Demand(policy, SPOT, spec)
-            if policy.has_floor:
-                yield _Demand(policy, ON_DEMAND, spec)
+        if policy.has_floor:
+            yield _Demand(policy, ON_DEMAND, spec)
 
 
 def _obstacles(
@@ -122,6 +134,6 @@ def _finding(
     policy = demand.policy
     return Finding(
         problem=f"no {kind} can give {demand.capacity_type} nodes to {policy.source} in "
-        f"{policy.origin.namespace}: {some_of(causes, _MOST_NAMED)}",
+        f"{policy.ref.namespace}: {some_of(causes, _MOST_NAMED)}",
         fix="add one that suits the component, or change the component's rules",
     )

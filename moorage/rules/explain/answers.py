@@ -73,6 +73,8 @@ class PodAnswer(Model):
     node: str | None = None
     scheduler: str
     scheduler_message: str | None = None
+    # The spot policy that covers it. The notes name any that lost.
+    policy: str | None = None
     # The webhook's own record in the pod, and what it would do with the same pod today.
     added: dict[str, str]
     today: Mutation
@@ -115,6 +117,7 @@ class PlanAnswer(Model):
     namespace: str
     name: str
     replicas: int
+    policy: str | None = None
     queue: QueueAnswer | None = None
     mutation: Mutation | None = None
     # How many replicas each node gets.
@@ -126,10 +129,35 @@ class PlanAnswer(Model):
     notes: tuple[str, ...] = ()
 
 
+class OwnerAnswer(Model):
+    """An owner that a policy selects: what would move under Enforce, or why it is not covered."""
+
+    kind: str
+    namespace: str
+    name: str
+    pods: int
+    not_covered: str | None = None
+    # The pods that Moorage would replace, and those that would move only on a restart, and why.
+    moves: int = 0
+    needs_restart: int = 0
+    why_restart: str | None = None
+
+
+class CoverageAnswer(Model):
+    """Whom a SpotPolicy or SpotWorkload in a file would cover."""
+
+    kind: str
+    namespace: str | None = None
+    name: str
+    mode: str
+    owners: tuple[OwnerAnswer, ...]
+
+
 class Explanation(Model):
     queue: QueueAnswer | None = None
     pod: PodAnswer | None = None
     plans: tuple[PlanAnswer, ...] | None = None
+    coverage: tuple[CoverageAnswer, ...] | None = None
     # What could not be read, and what was assumed in its place.
     gaps: tuple[str, ...] = ()
     not_modelled: str | None = None

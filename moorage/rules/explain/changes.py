@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 
-from moorage.apis import labels as label
-from moorage.apis.base import ObjectMeta
-from moorage.apis.core import Node, NodeSpec, NodeStatus, Pod, ResourceRequirements
+from moorage.apis.core import Pod, ResourceRequirements
 from moorage.apis.quantity import GIB, ZERO, format_quantity
 from moorage.apis.selectors import NodeAffinity, PodAffinity, Toleration
+from moorage.rules.explain.new_nodes import empty_node_like
 from moorage.rules.explain.trial import ProposedChange, Trial
 from moorage.rules.explain.world import World, with_spec
-from moorage.rules.requests import ONE_POD, add_to, pod_requests
+from moorage.rules.requests import pod_requests
 from moorage.rules.scheduling.fit import lacking
 from moorage.rules.scheduling.matching import CORDON, untolerated
 from moorage.rules.spot.facts import NodeFacts
@@ -19,8 +18,7 @@ NEW_NODE = "(new node)"
 # From the smallest concession to the largest.
 _FREQUENCY, _FALLBACK, _UNCORDON, _NODE_RULE, _TOLERATE, _ADD_NODE, _SHRINK, _DROP = range(1, 9)
 # Taints that say how a node is doing, and those that no pod should be told to tolerate.
-_CONDITION_TAINTS = "node.kubernetes.io/"
-_RESERVED_TAINTS = (_CONDITION_TAINTS, "node-role.kubernetes.io/", "CriticalAddonsOnly")
+_RESERVED_TAINTS = ("node.kubernetes.io/", "node-role.kubernetes.io/", "CriticalAddonsOnly")
 _MIB = GIB / 1024
 
 # Takes the trial, the pod as the webhook left it, and the world.
@@ -38,17 +36,7 @@ def propose(trial: Trial, rule: str, admitted: Pod, world: World) -> Trial | Non
 def add_node_like(trial: Trial, world: World) -> Trial:
     """Propose a new node like the trial's, which is empty except for DaemonSets' pods."""
     model, facts = trial.node, world.state.facts[trial.node.name]
-    room = dict(model.status.allocatable)
-    for pod in world.state.pods_on(model.name):
-        if pod.owner and pod.owner.kind == "DaemonSet":
-            add_to(room, {**pod.requests, **ONE_POD}, -1)
-    passing = (facts.interrupted, facts.leaving, facts.at_risk)
-    lasting = (taint for taint in model.spec.taints if not taint.key.startswith(_CONDITION_TAINTS))
-    node = Node(
-        metadata=ObjectMeta(name=NEW_NODE, labels=model.labels | {label.HOSTNAME: NEW_NODE}),
-        spec=NodeSpec(taints=tuple(taint for taint in lasting if taint.key not in passing)),
-        status=NodeStatus(allocatable=room),
-    )
+    node = empty_node_like(model, NEW_NODE, world.state)
     kind = " ".join(filter(None, (facts.capacity_type, facts.pool.instance_type)))
     by_price = 0.99 if facts.price is None else float(facts.price / (facts.price + 1))
     change = ProposedChange(f"add a node like {model.name} ({kind})", "node", _ADD_NODE + by_price)

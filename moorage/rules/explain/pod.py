@@ -9,12 +9,14 @@ from moorage.apis.base import find_condition
 from moorage.apis.core import Container, Pod
 from moorage.apis.selectors import Affinity
 from moorage.rules.explain.answers import Mutation, NodeRequest, PodAnswer, SchedulingResult
+from moorage.rules.explain.coverage import why_not_applied
 from moorage.rules.explain.remedies import remedies
 from moorage.rules.explain.verdict import explain_nodes
 from moorage.rules.explain.world import World, with_spec
 from moorage.rules.pod_summary import is_gated, summarize
 from moorage.rules.policy.component import Policy
 from moorage.rules.policy.resolution import NotEnforced, resolve_policy
+from moorage.rules.policy.selection import selecting
 from moorage.rules.requests import own_requests
 from moorage.rules.scheduling.matching import required_terms
 from moorage.rules.spot.autoscaling.autoscaler import autoscaler_of
@@ -40,6 +42,7 @@ def explain_pod(world: World, pod: Pod) -> PodAnswer:
         node=node or None,
         scheduler=pod.spec.scheduler_name,
         scheduler_message=scheduled.message or None if scheduled else None,
+        policy=source_of(world, pod),
         added=_record_in(pod),
         today=today,
         verdict=verdict,
@@ -49,9 +52,17 @@ def explain_pod(world: World, pod: Pod) -> PodAnswer:
     )
 
 
+def source_of(world: World, pod: Pod) -> str | None:
+    policy = world.state.policy_of(pod)
+    return policy.source if policy else None
+
+
 def policy_notes(world: World, pod: Pod) -> Iterator[str]:
-    """Yield why the policy that covers the pod is not applied as it is written."""
+    """Yield why a policy that selects or covers the pod is not applied as it is written."""
     policy, not_enforced, _ = resolve_policy(pod, world.state)
+    for other in selecting(pod, pod.namespace, world.state):
+        if why := why_not_applied(other, pod, world.state):
+            yield f"{other.source} does not apply, as {why}"
     if policy is None:
         return
     if not_enforced == NotEnforced.EXEMPT_NAMESPACE:
@@ -59,7 +70,7 @@ def policy_notes(world: World, pod: Pod) -> Iterator[str]:
     elif not_enforced == NotEnforced.PAUSED:
         yield f"Moorage is paused, so {policy.source} does not apply; `moorage resume` ends that"
     elif not_enforced == NotEnforced.OBSERVE:
-        yield f"{policy.source} only observes; to see its effect, pass it to -f with mode: Enforce"
+        yield f"{policy.source} only observes; `moorage report` shows what Enforce would do"
     if cause := world.state.policies.invalid.get(policy.origin.key):
         yield f"{policy.origin_kind.name} {policy.origin.name} is invalid: {cause}"
 

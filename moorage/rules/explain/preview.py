@@ -13,7 +13,7 @@ from moorage.apis.spot import SPOT_WORKLOAD
 from moorage.apis.topology import NODE_TOPOLOGY
 from moorage.errors import MoorageError
 from moorage.rules.explain.answers import Mutation, PlanAnswer, QueueAnswer, SchedulingResult
-from moorage.rules.explain.pod import policy_notes
+from moorage.rules.explain.pod import policy_notes, source_of
 from moorage.rules.explain.queueing import explain_workload, submit, workload_of
 from moorage.rules.explain.remedies import remedies
 from moorage.rules.explain.subjects import Subject, subject_of
@@ -41,13 +41,16 @@ class _Progress:
 
 
 def affected_by(world: World, policies: Collection[tuple[str, Key]]) -> Iterator[Subject]:
-    """Yield the Deployments and StatefulSets that these policies, given by kind and key, cover."""
+    """Yield the stored controllers that these SpotWorkloads, flavors and topologies cover."""
     for kind, controllers in world.state.controllers.items():
         for key in sorted(controllers):
             subject = subject_of(kind, controllers[key])
+            # A Rollout with a workloadRef has no template of its own.
+            if not subject.pod.spec.containers:
+                continue
             labels, component = subject.pod.labels, resolve_policy(subject.pod, world.state).policy
             named = {
-                (SPOT_WORKLOAD.name, component.origin.key if component else None),
+                (SPOT_WORKLOAD.name, component.key if component else None),
                 (RESOURCE_FLAVOR.name, Key("", labels.get(label.FLAVOR, ""))),
                 (NODE_TOPOLOGY.name, Key("", labels.get(label.TOPOLOGY, ""))),
             }
@@ -150,6 +153,7 @@ class ManifestPreview:
             kind=subject.kind,
             **subject.key._asdict(),
             replicas=subject.replicas,
+            policy=source_of(world, subject.pod),
             queue=progress.queue,
             mutation=progress.mutation,
             placed=dict(progress.placed),

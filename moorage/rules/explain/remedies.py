@@ -31,7 +31,7 @@ def remedies(
         start = Trial(
             pod=source,
             node=world.state.nodes[name],
-            workload=known.workloads[policy.origin.key] if policy else None,
+            workload=known.source_of(policy) if policy else None,
             component_name=policy.name if policy else "",
         )
         found += filter(None, (_pursue(world, start), _pursue(world, add_node_like(start, world))))

@@ -1,12 +1,17 @@
 """The objects that make pods, each with the pod that its controller would send."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from moorage.apis import labels as label
-from moorage.apis.apps import DEPLOYMENT, REPLICA_SET, STATEFUL_SET, Replicated
+from moorage.apis.apps import DEPLOYMENT, REPLICA_SET, ROLLOUT, STATEFUL_SET, Replicated
 from moorage.apis.base import Key, Kind, Model, OwnerReference, Resource
 from moorage.apis.batch import JOB, Job
 from moorage.apis.core import POD, Pod, PodTemplate
+from moorage.rules.owners import HASH_LABELS
+from moorage.rules.policy.component import Policy
+from moorage.rules.policy.selection import opts_out
+from moorage.rules.state import ClusterState
 
 _HASH = "planned"
 
@@ -26,6 +31,7 @@ POD_MAKERS: tuple[Kind[Resource], ...] = (
     POD,
     DEPLOYMENT,
     STATEFUL_SET,
+    ROLLOUT,
     FULL_REPLICA_SET,
     JOB,
     CRON_JOB,
@@ -60,8 +66,8 @@ def subject_of(kind: str, maker: Resource) -> Subject:
         return Subject(kind, key, 1, Pod(metadata=metadata, spec=unbound))
     if isinstance(maker, Replicated):
         template, owner = maker.spec.template, (kind, key.name)
-        if kind == DEPLOYMENT.name:
-            template = _with_labels(template, {label.POD_TEMPLATE_HASH: _HASH})
+        if kind in HASH_LABELS:
+            template = _with_labels(template, {HASH_LABELS[kind]: _HASH})
             owner = (REPLICA_SET.name, f"{key.name}-{_HASH}")
         pod, stateful_set = _pod_of(template, key, *owner, uid), kind == STATEFUL_SET.name
         return Subject(kind, key, maker.spec.replicas, pod, None, maker if stateful_set else None)
@@ -70,9 +76,21 @@ def subject_of(kind: str, maker: Resource) -> Subject:
     own = {"name": key.name, "namespace": key.namespace, "uid": uid}
     job = Job(metadata=job.metadata.model_copy(update=own), spec=job.spec)
     template = job.spec.template
+    # The Job that would carry this label does not exist yet.
+    if opts_out(job) or opts_out(maker):
+        template = _with_labels(template, {label.SPOT: "false"})
     if job.queue_name:
         template = _with_labels(template, {label.WORKLOAD: key.name})
     return Subject(kind, key, job.pod_count, _pod_of(template, key, JOB.name, key.name, uid), job)
+
+
+def covered_controllers(state: ClusterState) -> Iterator[tuple[Policy, Subject]]:
+    """Yield each stored controller whose next pod a policy would cover, with that policy."""
+    for kind, controllers in state.controllers.items():
+        for key in sorted(controllers):
+            subject = subject_of(kind, controllers[key])
+            if policy := state.policy_of(subject.pod):
+                yield policy, subject
 
 
 def _with_labels(template: PodTemplate, labels: dict[str, str]) -> PodTemplate:

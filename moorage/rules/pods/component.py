@@ -1,19 +1,22 @@
-"""What a SpotWorkload's component writes into its pods."""
+"""What a spot policy writes into its pods."""
 
 from moorage.apis import labels as label
 from moorage.apis.base import Key
+from moorage.apis.core import NAMESPACE
 from moorage.apis.selectors import LabelSelector, PodAffinityTerm
 from moorage.apis.spot import SPOT_WORKLOAD
+from moorage.rules.owners import OWNER_KINDS
 from moorage.rules.pods.draft import AdmissionDenied, Draft, Edit
 from moorage.rules.pods.policies import Policies
 from moorage.rules.pods.sizes import raise_requests
 from moorage.rules.pods.spread import skip_released_pods, spread_over_all_nodes
 from moorage.rules.policy.component import APP_LABEL, REVISION, Policy
 from moorage.rules.policy.resolution import resolve_policy
+from moorage.rules.policy.selection import DEFAULT_SCHEDULER, owner_object
 from moorage.rules.spot.autoscaling.autoscaler import autoscaler_of
 from moorage.rules.spot.autoscaling.terms import repeated_terms
+from moorage.rules.state import ClusterState
 
-_DEFAULT_SCHEDULER = ("", "default-scheduler")
 _USES_NETWORK = "moorage.dev/uses-network"
 # An autoscaler cannot sum bandwidth, and adds no node for a pod that only the filter refuses.
 _ONE_NETWORK_POD_A_NODE = PodAffinityTerm(
@@ -29,13 +32,17 @@ def apply_component(draft: Draft, policies: Policies) -> None:
     if not state.paused:
         _check_labels(draft, resolution.policy, policies)
     policy = resolution.enforced
+    _note_unknown(draft, policy, state)
     if policy is None:
         return
     source = policy.source
-    draft.label(label.SPOT_WORKLOAD, policy.origin.name)
-    draft.label(label.COMPONENT, policy.name)
-    draft.label(APP_LABEL, policy.app_label)
-    draft.annotate(REVISION, policy.revision)
+    if policy.owner:
+        draft.label(label.SPOT_POLICY, policy.origin.name)
+    else:
+        draft.label(label.SPOT_WORKLOAD, policy.origin.name)
+        draft.label(label.COMPONENT, policy.name)
+        draft.label(APP_LABEL, policy.app_label)
+    draft.annotate(REVISION, policy.shared.revision)
     _choose_scheduler(draft, state.scheduler_name, source)
     for toleration in state.tolerations:
         draft.tolerate(toleration)
@@ -54,7 +61,7 @@ def apply_component(draft: Draft, policies: Policies) -> None:
         draft.label(_USES_NETWORK, "true")
         draft.avoid(_ONE_NETWORK_POD_A_NODE)
     skip_released_pods(draft, policy, state)
-    draft.notes["spot"] = f"{source}: {policy.summary}"
+    draft.notes["spot"] = f"{source}: {policy.shared.summary}"
 
 
 def apply_gate(draft: Draft, policies: Policies) -> None:
@@ -64,6 +71,15 @@ def apply_gate(draft: Draft, policies: Policies) -> None:
         draft.gate(label.SLOT)
         draft.replace_terms(repeated_terms(draft.terms))
         spread_over_all_nodes(draft)
+
+
+def _note_unknown(draft: Draft, policy: Policy | None, state: ClusterState) -> None:
+    """Note a namespace or owner that the cache still lacks, as its labels decide the policy."""
+    namespace = Key("", draft.namespace)
+    if policy and policy.owner and owner_object(policy, state) is None:
+        draft.unknown.append((OWNER_KINDS[policy.owner[0]], policy.owner[1]))
+    elif not policy and state.policies.spot_policies.sources and namespace not in state.namespaces:
+        draft.unknown.append((NAMESPACE, namespace))
 
 
 def _check_labels(draft: Draft, policy: Policy | None, policies: Policies) -> None:
@@ -88,7 +104,7 @@ def _choose_scheduler(draft: Draft, ours: str, source: str) -> None:
     chosen = draft.pod.spec.scheduler_name
     if chosen == ours:
         return
-    if chosen in _DEFAULT_SCHEDULER:
+    if chosen in DEFAULT_SCHEDULER:
         draft.edits.append(Edit("set", ("spec", "schedulerName"), ours))
     else:
         draft.warnings.append(

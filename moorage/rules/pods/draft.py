@@ -54,6 +54,8 @@ class Draft:
         self.namespace = namespace
         self.edits: list[Edit] = []
         self.warnings: list[str] = []
+        # Objects that the cache lacks, and that could change the edits if they exist.
+        self.unknown: list[tuple[Kind[Resource], Key]] = []
         # What each rule did and why, by rule. The text must not change on reinvocation.
         self.notes: dict[str, str] = {}
         self.node_selector = dict(pod.spec.node_selector)

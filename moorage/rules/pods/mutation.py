@@ -12,18 +12,12 @@ from moorage.rules.pods.infra import apply_infra
 from moorage.rules.pods.policies import Policies
 from moorage.rules.pods.topology import apply_topology
 from moorage.rules.pods.workload import apply_workload, check_workload_size
+from moorage.rules.policy.selection import has_capacity_key
+from moorage.rules.state import ClusterState
 
-# Spot sizes come first, the topology sees the final requests and selectors, and the gate the
-# final node affinity.
-_RULES = (
-    apply_component,
-    apply_flavor_label,
-    apply_workload,
-    apply_infra,
-    apply_topology,
-    check_workload_size,
-    apply_gate,
-)
+# They run after the spot policy has set sizes, so that the topology sees the final requests and
+# selectors. The gate comes last, as it needs the final node affinity.
+_SELECTORS = (apply_flavor_label, apply_workload, apply_infra, apply_topology, check_workload_size)
 
 
 def mutate(pod: Pod, namespace: str, policies: Policies) -> Draft:
@@ -31,8 +25,22 @@ def mutate(pod: Pod, namespace: str, policies: Policies) -> Draft:
     draft = Draft(pod, namespace)
     if namespace in policies.state.exempt_namespaces or pod.spec.node_name or belongs_to_node(pod):
         return draft
-    for rule in _RULES:
+    for rule in (apply_component, *_SELECTORS):
         rule(draft, policies)
+    if _is_given_capacity_type(draft, policies.state):
+        draft = Draft(pod, namespace)
+        for rule in _SELECTORS:
+            rule(draft, policies)
+    apply_gate(draft, policies)
     if draft.notes:
         draft.annotate(label.PLACEMENT, to_json(draft.notes).decode())
     return draft
+
+
+def _is_given_capacity_type(draft: Draft, state: ClusterState) -> bool:
+    """Return whether a flavor, say, chose a capacity type for a pod that a SpotPolicy selects."""
+    if "spot" not in draft.notes or len(draft.notes) == 1 or label.SPOT_POLICY in draft.pod.labels:
+        return False
+    policy = state.policy_of(draft.pod, draft.namespace)
+    keys = {*draft.node_selector, *(r.key for term in draft.terms for r in term.match_expressions)}
+    return bool(policy and policy.owner) and has_capacity_key(keys, state)

@@ -1,19 +1,20 @@
 """A policy: the spot rules for one component, worked out once when its source changes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 
 from moorage.apis import labels as label
-from moorage.apis.base import Kind, Resource
+from moorage.apis.base import Key, Kind, Resource
 from moorage.apis.quantity import GIB, format_resources
 from moorage.apis.selectors import LabelSelector, PodAffinityTerm
 from moorage.apis.spot import SPOT_WORKLOAD, Component, SpotWorkload
+from moorage.apis.spot_policy import SPOT_POLICY, SpotPolicy
 from moorage.rules.catalog.cells import BUCKETS
 from moorage.rules.digest import digest
 from moorage.rules.policy.affinity import affinity_targets_of, reachable, reversed_graph
-from moorage.rules.policy.refs import ComponentRef
+from moorage.rules.policy.refs import ComponentRef, owner_ref
 from moorage.rules.requests import Requests
 from moorage.rules.scheduling.matching import absent, none_of, one_of, present
 from moorage.rules.spot.facts import behavior_name
@@ -46,14 +47,46 @@ class Policy:
     partners: tuple[str, ...] = ()
     # Why the object is invalid. Its pods then stay off spot.
     invalid: str = ""
+    # Under a SpotPolicy: the kind and key of the owner, and the rules that all its owners share.
+    owner: tuple[str, Key] | None = None
+    template: "Policy | None" = None
 
     @property
     def source(self) -> str:
+        if self.origin_kind is SPOT_POLICY:
+            return f"{SPOT_POLICY.name} {self.origin.name}"
         return f"{self.origin_kind.name} {self.origin.name} (component {self.name})"
 
     @cached_property
     def ref(self) -> ComponentRef:
+        if self.owner:
+            origin = f"{SPOT_POLICY.name}/{self.origin.name}"
+            return ComponentRef(self.owner[1].namespace, origin, self.name)
         return ComponentRef(self.origin.namespace, self.origin.name, self.name)
+
+    @cached_property
+    def owner_ref(self) -> ComponentRef:
+        """The reference that its pods make through their owner's name."""
+        if self.owner:
+            kind, (namespace, name) = self.owner
+            return owner_ref(namespace, kind, name)
+        return self.ref._replace(workload="")
+
+    @cached_property
+    def key(self) -> Key:
+        """What the controllers reconcile as one: a SpotWorkload, or one owner of a SpotPolicy."""
+        namespace, workload, component = self.ref
+        return Key(namespace, f"{workload}/{component}" if self.owner else workload)
+
+    @property
+    def shared(self) -> "Policy":
+        """The policy by which to cache what depends on the rules alone, and not on the owner."""
+        return self.template or self
+
+    def for_owner(self, kind: str, key: Key) -> "Policy":
+        name = f"{kind}/{key.name}"
+        own = {name: self.spec}
+        return replace(self, name=name, components=own, owner=(kind, key), template=self)
 
     @property
     def companions(self) -> tuple[str, ...]:
@@ -65,9 +98,22 @@ class Policy:
         return self.mode == "Observe"
 
     @property
+    def withdraws(self) -> bool:
+        return self.mode == "Withdraw"
+
+    @property
+    def moves_pods(self) -> bool:
+        """Whether the mode lets repair replace a running pod."""
+        return self.mode in ("Enforce", "Withdraw")
+
+    @property
     def network_gbps(self) -> int:
         # Most small machines have a baseline below 1 Gbps, so 1 cannot mean a requirement.
         return self.spec.network if self.spec.network > 1 else 0
+
+    @property
+    def reserves_bandwidth(self) -> bool:
+        return bool(self.network_gbps) and not self.observes
 
     @property
     def behavior(self) -> str:
@@ -81,14 +127,16 @@ class Policy:
 
     @property
     def waits(self) -> bool:
-        return self.spec.fallback == "Wait"
+        return self.spec.fallback == "Wait" and not self.withdraws
 
     @cached_property
     def has_floor(self) -> bool:
         return self.floor(1) > 0
 
     def floor(self, desired: int) -> int:
-        """Return how many of `desired` replicas `minOnDemand` keeps on on-demand nodes."""
+        """Return how many of `desired` replicas are kept on on-demand nodes."""
+        if self.withdraws:
+            return desired
         amount = str(self.spec.min_on_demand)
         if amount.endswith("%"):
             return -(-desired * int(amount[:-1]) // 100)
@@ -157,6 +205,8 @@ class Policy:
     def summary(self) -> str:
         if self.invalid:
             return "on-demand nodes only, as the SpotWorkload is invalid"
+        if self.withdraws:
+            return "on-demand nodes first, as the mode is Withdraw"
         spec = self.spec
         parts = {
             f"spot up to frequency {spec.frequency} ({BUCKETS[spec.frequency]})": True,
@@ -188,7 +238,7 @@ def component_policies(workload: SpotWorkload, *, invalid: str = "") -> dict[str
             spec=spec,
             components=components,
             app=workload.app,
-            mode=workload.spec.mode,
+            mode=spec.mode or workload.spec.mode,
             share=workload.spec.share,
             affinity_targets=affinity_targets[name],
             dependents=tuple(sorted(dependents)),
@@ -196,6 +246,27 @@ def component_policies(workload: SpotWorkload, *, invalid: str = "") -> dict[str
             invalid=invalid,
         )
     return policies
+
+
+def policy_template(source: SpotPolicy) -> Policy:
+    """Return a valid SpotPolicy's rules, from which `for_owner` makes each owner's policy."""
+    spec = source.spec.component
+    return Policy(
+        origin=Resource(metadata=source.metadata),
+        origin_kind=SPOT_POLICY,
+        name="",
+        spec=spec,
+        components={"": spec},
+        app="",
+        mode=source.spec.mode,
+    )
+
+
+def stated_policies(source: SpotWorkload | SpotPolicy) -> list[Policy]:
+    """Return a policy for each set of rules in a valid object. A SpotPolicy's has no name."""
+    if isinstance(source, SpotPolicy):
+        return [policy_template(source)]
+    return list(component_policies(source).values())
 
 
 def _on_one_node(pods: LabelSelector, namespaces: LabelSelector | None = None) -> PodAffinityTerm:

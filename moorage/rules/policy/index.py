@@ -1,30 +1,36 @@
-"""Every SpotWorkload's components, by the references that pods make to them."""
+"""The SpotWorkloads and SpotPolicies that are in force, and their policies by reference."""
 
+import copy
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from moorage.apis.base import Key, ObjectMeta
 from moorage.apis.spot import Component, SpotWorkload, SpotWorkloadSpec
+from moorage.apis.spot_policy import SPOT_POLICY, SpotPolicy
 from moorage.rules.policy.component import Policy, component_policies
 from moorage.rules.policy.refs import ComponentRef
-from moorage.rules.spot.validation import validate_spot_workload
+from moorage.rules.policy.spot_policies import SpotPolicyIndex
+from moorage.rules.spot.validation import validate_spot_policy, validate_spot_workload
 from moorage.rules.validation import describe, is_label_value
 
 _NOT_YET_CREATED = datetime.max.replace(tzinfo=UTC)
+_SELECTED = f"{SPOT_POLICY.name}/"
 
 
 class PolicyIndex:
     """Finds the policy for a ComponentRef.
 
-    An invalid SpotWorkload never loosens a rule. Its last valid version stays in force, and if it
-    never had one, its pods stay on on-demand nodes.
+    An invalid object never loosens a rule. Its last valid version stays in force. If it never had
+    one, a SpotWorkload's pods stay on on-demand nodes, and a SpotPolicy selects nothing.
     """
 
     def __init__(self, workloads: Iterable[SpotWorkload] = ()) -> None:
         # The version of each that is in force.
         self.workloads: dict[Key, SpotWorkload] = {}
+        self.spot_policies = SpotPolicyIndex()
+        # A SpotPolicy's key has no namespace.
         self.invalid: dict[Key, str] = {}
-        # The policies whose pods reserve network bandwidth.
+        # The SpotWorkloads' policies whose pods reserve network bandwidth.
         self.networked: set[Policy] = set()
         self._by_namespace: dict[str, dict[str, dict[str, Policy]]] = {}
         self._by_ref: dict[ComponentRef, Policy] = {}
@@ -32,34 +38,53 @@ class PolicyIndex:
             self.put(workload)
 
     def get(self, ref: ComponentRef | None) -> Policy | None:
+        if ref and ref.workload.startswith(_SELECTED):
+            own = self.components(Key(ref.namespace, f"{ref.workload}/{ref.component}"))
+            return own.get(ref.component)
         return self._by_ref.get(ref) if ref else None
 
     def first_of(self, refs: Iterable[ComponentRef]) -> Policy | None:
         return next(filter(None, map(self._by_ref.get, refs)), None)
 
     def components(self, key: Key) -> dict[str, Policy]:
-        return self._by_namespace.get(key.namespace, {}).get(key.name, {})
+        """Return the policies that have this `key`, by name."""
+        if not key.name.startswith(_SELECTED):
+            return self._by_namespace.get(key.namespace, {}).get(key.name, {})
+        _, source, kind, name = key.name.split("/")
+        if template := self.spot_policies.templates.get(source):
+            policy = self.spot_policies.for_owner(template, kind, Key(key.namespace, name))
+            return {policy.name: policy}
+        return {}
+
+    def source_of(self, policy: Policy) -> SpotWorkload | SpotPolicy:
+        if policy.origin_kind is SPOT_POLICY:
+            return self.spot_policies.sources[policy.origin.name]
+        return self.workloads[policy.origin.key]
 
     def in_namespace(self, namespace: str) -> list[Key]:
         return [Key(namespace, name) for name in self._by_namespace.get(namespace, ())]
 
     def sibling(self, policy: Policy, name: str) -> Policy:
-        return self.components(policy.origin.key)[name]
+        return self.components(policy.key)[name]
 
     def name_holder(self, policy: Policy) -> Policy:
         """Return the policy that covers the Deployment of this name: the oldest SpotWorkload's."""
-        return self._by_ref[ComponentRef(policy.origin.namespace, "", policy.name)]
+        return policy if policy.owner else self._by_ref[policy.owner_ref]
 
-    def with_workload(self, workload: SpotWorkload) -> "PolicyIndex":
-        """Return a copy in which this version of a SpotWorkload is in force."""
+    def with_workload(self, *workloads: SpotWorkload | SpotPolicy) -> "PolicyIndex":
+        """Return a copy in which these versions of the objects are in force."""
         changed = PolicyIndex()
-        vars(changed).update({name: each.copy() for name, each in vars(self).items()})
-        own = changed._by_namespace.get(workload.namespace, {})
-        changed._by_namespace[workload.namespace] = own.copy()
-        changed.put(workload)
+        vars(changed).update({name: copy.copy(each) for name, each in vars(self).items()})
+        for namespace in self._by_namespace.keys() & {each.namespace for each in workloads}:
+            changed._by_namespace[namespace] = self._by_namespace[namespace].copy()
+        for workload in workloads:
+            changed.put(workload)
         return changed
 
-    def put(self, workload: SpotWorkload) -> None:
+    def put(self, workload: SpotWorkload | SpotPolicy) -> None:
+        if isinstance(workload, SpotPolicy):
+            self._put_spot_policy(workload)
+            return
         if cause := describe(validate_spot_workload(workload)):
             self.put_invalid(workload.metadata, workload.spec.components, cause)
             return
@@ -71,7 +96,7 @@ class PolicyIndex:
         key = Key(metadata.namespace, metadata.name)
         self.invalid[key] = cause
         had_valid_version = any(not each.invalid for each in self.components(key).values())
-        if not had_valid_version and is_label_value(key.name):
+        if key.namespace and not had_valid_version and is_label_value(key.name):
             plain = {name: Component() for name in components if name and is_label_value(name)}
             stand_in = SpotWorkload(metadata=metadata, spec=SpotWorkloadSpec(components=plain))
             self.workloads[key] = stand_in
@@ -81,6 +106,17 @@ class PolicyIndex:
         self.workloads.pop(key, None)
         self.invalid.pop(key, None)
         self._replace(key, {})
+        if not key.namespace:
+            others = {n: each for n, each in self.spot_policies.sources.items() if n != key.name}
+            self.spot_policies = SpotPolicyIndex(others, self.spot_policies)
+
+    def _put_spot_policy(self, source: SpotPolicy) -> None:
+        if cause := describe(validate_spot_policy(source)):
+            self.invalid[source.key] = cause
+            return
+        self.invalid.pop(source.key, None)
+        sources = self.spot_policies.sources | {source.name: source}
+        self.spot_policies = SpotPolicyIndex(sources, self.spot_policies)
 
     def _replace(self, key: Key, components: dict[str, Policy]) -> None:
         namespace = self._by_namespace.setdefault(key.namespace, {})
@@ -92,7 +128,7 @@ class PolicyIndex:
             namespace[key.name] = components
         for name, policy in components.items():
             self._by_ref[ComponentRef(*key, name)] = policy
-            if policy.network_gbps and not policy.observes:
+            if policy.reserves_bandwidth:
                 self.networked.add(policy)
         for name in previous.keys() | components.keys():
             self._by_ref.pop(ComponentRef(key.namespace, "", name), None)

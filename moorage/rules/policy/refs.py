@@ -4,12 +4,16 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from moorage.apis import labels as label
-from moorage.rules.owners import AnyOwner, top_controller
+from moorage.apis.batch import JOB
+from moorage.rules.owners import AnyOwner, selectable_owner
 from moorage.rules.pod_summary import PodSummary
 
 
 class ComponentRef(NamedTuple):
-    """Names a component. With an empty `workload`, the oldest SpotWorkload that has it is meant."""
+    """Names a component. With an empty `workload`, the oldest SpotWorkload that has it is meant.
+
+    For an owner under a SpotPolicy, `workload` is SpotPolicy/NAME and `component` is KIND/NAME.
+    """
 
     namespace: str
     workload: str
@@ -26,9 +30,14 @@ def component_refs(
     refs = []
     if label.SPOT_WORKLOAD in labels and label.COMPONENT in labels:
         refs.append(ComponentRef(namespace, labels[label.SPOT_WORKLOAD], labels[label.COMPONENT]))
-    if controller := top_controller(labels, owner):
-        refs.append(ComponentRef(namespace, "", controller[1]))
+    if top := selectable_owner(labels, owner):
+        refs.append(owner_ref(namespace, *top))
     return refs
+
+
+def owner_ref(namespace: str, kind: str, name: str) -> ComponentRef:
+    """Return the reference that an owner's pods make. A Job's matches no component's name."""
+    return ComponentRef(namespace, "", f"{kind}/{name}" if kind == JOB.name else name)
 
 
 def component_ref(

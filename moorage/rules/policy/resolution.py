@@ -6,12 +6,12 @@ The webhook, the extender, the controllers and `moorage explain` all ask here, s
 from enum import Enum, auto
 from typing import NamedTuple
 
-from moorage.apis.base import Key
+from moorage.apis.base import Key, Kind, Resource
 from moorage.apis.core import Pod
-from moorage.rules.owners import owner_of
+from moorage.rules.owners import OWNER_KINDS
 from moorage.rules.pod_summary import PodSummary
 from moorage.rules.policy.component import Policy
-from moorage.rules.policy.refs import component_refs
+from moorage.rules.policy.selection import owner_object
 from moorage.rules.state import ClusterState
 
 
@@ -36,12 +36,11 @@ class Resolution(NamedTuple):
 
 
 def resolve_policy(pod: Pod | PodSummary, state: ClusterState, namespace: str = "") -> Resolution:
-    """Resolve a pod's policy: the one that its labels name, else the one named after its owner.
+    """Resolve a pod's policy, and what holds under it.
 
     Pass `namespace` for a pod under admission, whose metadata may not have one yet.
     """
-    refs = component_refs(namespace or pod.namespace, pod.labels, owner_of(pod))
-    return resolution_of(state.policies.first_of(refs), state)
+    return resolution_of(state.policy_of(pod, namespace), state)
 
 
 def resolution_of(policy: Policy | None, state: ClusterState) -> Resolution:
@@ -54,13 +53,23 @@ def resolution_of(policy: Policy | None, state: ClusterState) -> Resolution:
         return Resolution(policy, NotEnforced.OBSERVE)
     if state.paused:
         return Resolution(policy, NotEnforced.PAUSED)
-    # An invalid SpotWorkload's last valid version still places pods, but its author no longer
+    # An invalid object's last valid version still places pods, but its author no longer
     # means it, so no pod is restarted for it.
     is_current = policy.origin.key not in state.policies.invalid
-    return Resolution(policy, may_repair=policy.mode == "Enforce" and is_current)
+    return Resolution(policy, may_repair=policy.moves_pods and is_current)
 
 
 def enforced_policies(workload: Key, state: ClusterState) -> dict[str, Policy]:
-    """Return a SpotWorkload's policies by component name, or none while they are not enforced."""
+    """Return, by name, those of the policies with this `key` that are enforced."""
     policies = state.policies.components(workload).items()
     return {name: policy for name, policy in policies if resolution_of(policy, state).enforced}
+
+
+def event_subject(policy: Policy, state: ClusterState) -> tuple[Kind[Resource], Key, str]:
+    """Return the kind, key and UID of the object that gets a policy's events.
+
+    Under a SpotPolicy it is the owner, since a team may not be able to see the SpotPolicy's.
+    """
+    if policy.owner and (owner := owner_object(policy, state)):
+        return OWNER_KINDS[policy.owner[0]], owner.key, owner.uid
+    return policy.origin_kind, policy.origin.key, policy.origin.uid

@@ -46,8 +46,8 @@ def rules_version(pod: PodSummary, state: ClusterState) -> str:
     policy = resolve_policy(pod, state).enforced
     if policy is None:
         return _NO_RULES
-    # Bandwidth is summed over every SpotWorkload's pods.
-    others = state.policies.networked if policy.network_gbps else ()
+    # Bandwidth is summed over every policy's pods.
+    others = state.networked() if policy.network_gbps else ()
     companions = (state.policies.sibling(policy, name) for name in policy.companions)
     sources = [
         *(each.origin for each in (policy, *others)),
@@ -99,7 +99,7 @@ def policies_unblocked_by(
     if is_now:
         return [policies.sibling(policy, name) for name in policy.dependents]
     if was:
-        return policies.networked if policy in policies.networked else ()
+        return state.networked() if policy.reserves_bandwidth else ()
     # A new pod's requests decide how much room its affinity targets must leave for it.
-    siblings = policies.components(policy.origin.key).values() if policy.affinity_targets else ()
+    siblings = policies.components(policy.key).values() if policy.affinity_targets else ()
     return [each for each in siblings if policy.name in each.dependents]

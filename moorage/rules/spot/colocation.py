@@ -113,7 +113,7 @@ class ColocationFilter:
         ):
             return
         needed: set[str] = set()
-        for each in self._state.policies.components(rival.origin.key).values():
+        for each in self._state.policies.components(rival.key).values():
             if rival.name in each.dependents:
                 feasible.depends_on += self._arriving(each)
                 needed.update(self._hosts(each))

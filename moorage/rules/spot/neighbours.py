@@ -41,7 +41,7 @@ class Neighbours:
     def bandwidth_taken(self) -> Counter[str]:
         """Return the Gbps that the active pods on each node have reserved."""
         taken = Counter[str]()
-        for other in self.state.policies.networked:
+        for other in self.state.networked():
             for name, pods in self.hosts(other).items():
                 taken[name] += pods * other.network_gbps
         return taken
@@ -56,7 +56,7 @@ class Neighbours:
     def _require_bandwidth(self, feasible: FeasibleNodes) -> None:
         taken, maybe_taken = self.bandwidth_taken(), Counter[str]()
         undecided = []
-        for other in self.state.policies.networked:
+        for other in self.state.networked():
             for assumed in self.arriving(other):
                 undecided.append(assumed)
                 counter = taken if len(assumed.nodes) == 1 else maybe_taken

@@ -1,21 +1,22 @@
-"""Warnings about a valid SpotWorkload's fields that do less than they seem to."""
+"""Warnings about those fields of a valid spot policy that do less than they seem to."""
 
 from collections.abc import Iterator
 
 from moorage.apis.core import Pod
 from moorage.apis.spot import SpotWorkload
+from moorage.apis.spot_policy import SpotPolicy
 from moorage.rules.pods.draft import AdmissionDenied, Draft
 from moorage.rules.pods.sizes import raise_requests
-from moorage.rules.policy.component import Policy, component_policies
+from moorage.rules.policy.component import Policy, stated_policies
 from moorage.rules.spot.facts import BEHAVIOR_LABEL
 from moorage.rules.state import ClusterState
 from moorage.rules.wording import count
 
 
-def no_effect_warnings(workload: SpotWorkload, state: ClusterState) -> Iterator[str]:
+def no_effect_warnings(workload: SpotWorkload | SpotPolicy, state: ClusterState) -> Iterator[str]:
     unlabelled = sum(node.spot and not node.behavior for node in state.facts.values())
-    for name, policy in component_policies(workload).items():
-        path, spec = f"spec.components.{name}", policy.spec
+    for policy in stated_policies(workload):
+        path, spec = f"spec.components.{policy.name}" if policy.name else "spec", policy.spec
         if spec.network and not policy.network_gbps:
             yield f"{path}.network: {spec.network} asks for nothing; the least that counts is 2"
         if spec.storage_type and not policy.local_storage:

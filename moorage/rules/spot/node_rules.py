@@ -27,9 +27,13 @@ class FilterFailure(NamedTuple):
 WAITS = FilterFailure("fallback", "the node is on-demand, and the component's fallback is Wait")
 
 
-@lru_cache(maxsize=_POLICIES_REMEMBERED)
 def cached_filter(policy: Policy) -> Callable[[NodeFacts], FilterFailure | None]:
     """Return `filter_failure` for one policy, memoized. Policies and facts are immutable."""
+    return _memoized(policy.shared)
+
+
+@lru_cache(maxsize=_POLICIES_REMEMBERED)
+def _memoized(policy: Policy) -> Callable[[NodeFacts], FilterFailure | None]:
     return lru_cache(maxsize=_FACTS_REMEMBERED)(partial(filter_failure, policy=policy))
 
 

@@ -1,14 +1,16 @@
 """A SpotWorkload's status, from its pods and their nodes."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from difflib import get_close_matches
 from textwrap import shorten
+from typing import NamedTuple
 
-from moorage.apis.base import Condition
+from moorage.apis.base import Condition, Resource
 from moorage.apis.spot import SpotWorkload
+from moorage.apis.spot_policy import SpotPolicy, SpotPolicyStatus
 from moorage.apis.spot_status import ComponentStatus, SpotWorkloadStatus, Stage
 from moorage.rules.conditions import with_condition
 from moorage.rules.disruption.drift import RepairState, repair_state
@@ -20,10 +22,11 @@ from moorage.rules.pod_summary import PodSummary
 from moorage.rules.policy.component import REVISION, Policy
 from moorage.rules.policy.resolution import NotEnforced, resolution_of
 from moorage.rules.spot.autoscaling.instance_types import has_spot_types
+from moorage.rules.spot.cost import Bill
 from moorage.rules.spot.node_rules import untolerated_spot_taints, why_no_spot
 from moorage.rules.spot.skew import broken_spread, describe_skew
 from moorage.rules.state import ClusterState
-from moorage.rules.wording import some_of
+from moorage.rules.wording import count, some_of
 
 # The conditions that are True while something is wrong. Each message lists the causes.
 FAULTS = (
@@ -36,7 +39,7 @@ FAULTS = (
     "RepairBackoff",
     "Paused",
 )
-_PAUSED = "Moorage is paused, so it places, evacuates and repairs no pod; run `moorage resume`"
+PAUSED = "Moorage is paused, so it places, evacuates and repairs no pod; run `moorage resume`"
 # A workload is at the first of these that any of its components is at.
 _STAGES: tuple[Stage, ...] = ("evacuated", "pending", "scheduled", "deployed")
 _WHY_UNREADY: dict[Stage | None, str] = {
@@ -44,7 +47,9 @@ _WHY_UNREADY: dict[Stage | None, str] = {
     "pending": "it has no pods, or one has no node",
     "scheduled": "some pods are not Ready",
 }
-_COUNTS = ("spot", "on_demand", "pending", "ready")
+WITHDRAWN = "Withdrawn"
+_Status = SpotWorkloadStatus | SpotPolicyStatus
+COUNTS = ("spot", "on_demand", "pending", "ready")
 _LONGEST_MESSAGE = 4096
 
 
@@ -58,11 +63,21 @@ class ComponentReport:
     unmutated: int
     # Why it has no pods, if no Deployment or StatefulSet has its name.
     unmatched: str | None = None
+    # In mode Withdraw, how many pods are not on on-demand nodes yet.
+    left_to_withdraw: int | None = None
+    # How many of the pods that need repair Moorage cannot replace.
+    immovable: int = 0
+
+
+class ComponentSample(NamedTuple):
+    report: ComponentReport
+    bill: Bill
 
 
 def component_report(
-    workload: SpotWorkload, policy: Policy, state: ClusterState, now: datetime
+    workload: Resource, policy: Policy, state: ClusterState, now: datetime
 ) -> ComponentReport:
+    """Report on one policy's pods. `workload` has the records of its evacuations."""
     not_enforced = resolution_of(policy, state).not_enforced
     exempt = not_enforced == NotEnforced.EXEMPT_NAMESPACE
     untouched = exempt or not_enforced == NotEnforced.OBSERVE
@@ -95,11 +110,15 @@ def component_report(
         "RepairNeeded": ", ".join(_repairs_needed(repairs, policy, exempt=exempt)),
         "RepairBackoff": _backoff(repairs) or failed_attempt,
     }
+    if policy.withdraws:
+        del faults["SpotUnavailable"], faults["FloorUnmet"]
     return ComponentReport(
         status=status,
         faults={name: cause for name, cause in faults.items() if cause},
-        unmutated=0 if untouched else sum(_missed(pod, workload) for pod in pods),
+        unmutated=0 if untouched else _missed(pods, policy),
         unmatched=None if pods else _unmatched(policy, state),
+        left_to_withdraw=status.spot + status.pending if policy.withdraws else None,
+        immovable=sum(bool(each.obstacle) for each in repairs.candidates),
     )
 
 
@@ -126,29 +145,76 @@ def workload_status(
         message=_cut("; ".join(f"{name}: {why}" for name, why in unready.items() if why)),
         now=now,
     )
-    for fault in FAULTS:
-        causes = (f"{name}: {r.faults[fault]}" for name, r in reports.items() if fault in r.faults)
-        message = {"Invalid": invalid, "Paused": _PAUSED * paused}.get(fault, "; ".join(causes))
-        conditions = with_condition(
-            conditions,
-            fault,
-            holds=bool(message),
-            reason=fault if message else "AsExpected",
-            message=_cut(message),
-            now=now,
+    messages = {
+        fault: "; ".join(
+            f"{name}: {r.faults[fault]}" for name, r in reports.items() if fault in r.faults
         )
+        for fault in FAULTS
+    }
+    conditions = with_faults(
+        conditions, messages | {"Invalid": invalid, "Paused": PAUSED * paused}, now
+    )
+    withdrawing = [each for each in reports.values() if each.left_to_withdraw is not None]
+    conditions = with_withdrawn(conditions, withdrawing or None, now)
     return SpotWorkloadStatus(
         stage=stage,
         components=components,
         conditions=conditions,
         observed_generation=workload.metadata.generation,
-        **{count: sum(getattr(each, count) for each in components.values()) for count in _COUNTS},
+        **{name: sum(getattr(each, name) for each in components.values()) for name in COUNTS},
     )
 
 
-def new_faults(before: SpotWorkloadStatus, after: SpotWorkloadStatus) -> list[Condition]:
-    known = {each.type for each in before.conditions if each.status == "True"}
-    return [c for c in after.conditions if c.status == "True" and c.type in set(FAULTS) - known]
+def with_faults(
+    conditions: tuple[Condition, ...], messages: Mapping[str, str], now: datetime
+) -> tuple[Condition, ...]:
+    """Return the conditions with each of these faults True if it has a message, else False."""
+    for fault, message in messages.items():
+        reason = fault if message else "AsExpected"
+        conditions = with_condition(
+            conditions, fault, holds=bool(message), reason=reason, message=_cut(message), now=now
+        )
+    return conditions
+
+
+def with_withdrawn(
+    conditions: tuple[Condition, ...], reports: Collection[ComponentReport] | None, now: datetime
+) -> tuple[Condition, ...]:
+    """Set Withdrawn from the reports in mode Withdraw, or with None remove it."""
+    if reports is None:
+        return tuple(each for each in conditions if each.type != WITHDRAWN)
+    left = sum(each.left_to_withdraw or 0 for each in reports)
+    immovable = sum(each.immovable for each in reports)
+    reason, message = WITHDRAWN, "no covered pod is on a spot node"
+    if left:
+        reason = "Blocked" if immovable >= left else "InProgress"
+        message = f"{count(left, 'pod')} not on demand yet"
+    if left and immovable:
+        message += f", of which Moorage cannot move {immovable:,}; RepairNeeded says why"
+    return with_condition(
+        conditions, WITHDRAWN, holds=not left, reason=reason, message=message, now=now
+    )
+
+
+def new_faults(before: _Status, after: _Status) -> list[Condition]:
+    """Return the conditions that have turned True and are worth an event."""
+    new = {*FAULTS, WITHDRAWN} - {each.type for each in before.conditions if each.status == "True"}
+    return [each for each in after.conditions if each.status == "True" and each.type in new]
+
+
+def left_on_spot(source: SpotWorkload | SpotPolicy | None) -> list[str]:
+    """Return the warning for the deletion of an object that protects pods on spot nodes."""
+    if isinstance(source, SpotWorkload):
+        modes = {name: own.mode or source.spec.mode for name, own in source.spec.components.items()}
+        components = source.status.components.items()
+        pods = sum(each.spot for name, each in components if modes.get(name) != "Observe")
+    else:
+        pods = source.status.spot if source and source.spec.mode != "Observe" else 0
+    warning = (
+        f"this leaves {count(pods, 'pod')} on spot nodes, unprotected unless another policy "
+        "covers them; mode: Withdraw moves pods back to on-demand nodes"
+    )
+    return [warning] if pods else []
 
 
 def _cut(message: str) -> str:
@@ -159,7 +225,7 @@ def _unmatched(policy: Policy, state: ClusterState) -> str | None:
     if state.controller_named(policy):
         return None
     keys = (key for controllers in state.controllers.values() for key in controllers)
-    names = [key.name for key in keys if key.namespace == policy.origin.namespace]
+    names = [key.name for key in keys if key.namespace == policy.ref.namespace]
     hint = "a Job's or CronJob's pods join a component only by its labels"
     for nearest in get_close_matches(policy.name, names, 1):
         hint = f"did you mean {nearest}?"
@@ -207,16 +273,15 @@ def _floor_unmet(status: ComponentStatus, desired: int) -> str | None:
 
 
 def _repairs_needed(repairs: RepairState, policy: Policy, *, exempt: bool) -> Iterator[str]:
-    is_enforced = policy.mode == "Enforce"
     counted = Counter((each.reason, each.obstacle or "") for each in repairs.candidates)
-    for (reason, obstacle), count in sorted(counted.items()):
+    for (reason, obstacle), pods in sorted(counted.items()):
         if exempt:
             fate = "cannot be replaced, as Moorage changes no pod in this namespace"
         elif obstacle:
             fate = f"cannot be replaced, as {obstacle}"
         else:
-            fate = "await repair" if is_enforced else "would be replaced in mode Enforce"
-        yield f"{count} pod(s) {fate} ({reason})"
+            fate = "await repair" if policy.moves_pods else "would be replaced in mode Enforce"
+        yield f"{pods} pod(s) {fate} ({reason})"
 
 
 def _backoff(repairs: RepairState) -> str | None:
@@ -235,6 +300,10 @@ def _failed_attempt(repairs: RepairState, policy: Policy, state: ClusterState) -
     return f"a pod was evicted, and its replacement is no better; repair waits until {until}"
 
 
-def _missed(pod: PodSummary, workload: SpotWorkload) -> bool:
-    since = workload.metadata.creation_timestamp
-    return REVISION not in pod.annotations and since is not None and pod.created > since
+def _missed(pods: Sequence[PodSummary], policy: Policy) -> int:
+    """Count the pods that the webhook should have seen, and did not."""
+    since = policy.origin.metadata.creation_timestamp
+    if policy.owner:
+        # A SpotPolicy may have come to cover the owner long after its own creation.
+        since = min((pod.created for pod in pods if REVISION in pod.annotations), default=None)
+    return sum(REVISION not in p.annotations and p.created > since for p in pods) if since else 0

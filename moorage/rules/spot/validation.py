@@ -1,12 +1,14 @@
-"""What makes a SpotWorkload valid."""
+"""What makes a SpotWorkload or a SpotPolicy valid."""
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 
+from moorage.apis import labels as label
 from moorage.apis.spot import Component, SpotWorkload
+from moorage.apis.spot_policy import SpotPolicy
 from moorage.rules.catalog.cells import BUCKETS
 from moorage.rules.policy.affinity import together_with
-from moorage.rules.policy.component import Policy, component_policies
+from moorage.rules.policy.component import Policy, stated_policies
 from moorage.rules.spot.facts import NodeFacts
 from moorage.rules.spot.node_rules import why_no_spot
 from moorage.rules.validation import (
@@ -14,21 +16,43 @@ from moorage.rules.validation import (
     FieldError,
     check_at_most,
     check_label_value,
+    check_selector,
     is_dns_label,
     is_dns_subdomain,
 )
 
 MOST_COMPONENTS = 200
 _LONGEST_LABEL = 63
+# Every new pod in the cluster is matched against a SpotPolicy's selectors.
+_MOST_TERMS = 64
+_UNSTABLE_LABELS = (label.SPOT_POLICY, label.RELEASED, label.POD_TEMPLATE_HASH)
 # Far beyond any machine: a value past these is in the wrong unit, such as MiB or millicores.
 _RANGES = {"vCPUs": 4096, "memory": 65536, "network": 100_000, "frequency": len(BUCKETS) - 1}
 _FLOOR = re.compile(r"[0-9]{1,9}|(?:100|[0-9]{1,2})%")
 
 
+def validate_spot_policy(policy: SpotPolicy) -> Errors:
+    spec = policy.spec
+    yield from _check_name(policy.name)
+    yield from _check_values("spec", spec.component)
+    selectors = {"spec.namespaceSelector": spec.namespace_selector, "spec.selector": spec.selector}
+    for path, selector in selectors.items():
+        terms = len(selector.match_labels) + len(selector.match_expressions)
+        yield from check_at_most(path, terms, _MOST_TERMS)
+        yield from check_selector(path, selector) if terms <= _MOST_TERMS else ()
+    for key in _UNSTABLE_LABELS:
+        named = {*spec.selector.match_labels, *(r.key for r in spec.selector.match_expressions)}
+        if key in named:
+            message = f"cannot use {key}, as Moorage changes that label of a pod that it covers"
+            yield FieldError("spec.selector", message)
+    if not spec.kinds:
+        yield FieldError(
+            "spec.kinds", "is empty, so it covers nothing; leave it out for Deployment"
+        )
+
+
 def validate_spot_workload(workload: SpotWorkload) -> Errors:
-    if len(workload.name) > _LONGEST_LABEL:
-        message = f"becomes a label of its pods, so it has at most {_LONGEST_LABEL} characters"
-        yield FieldError("metadata.name", message)
+    yield from _check_name(workload.name)
     components = workload.spec.components
     if len(components) > MOST_COMPONENTS:
         yield from check_at_most("spec.components", len(components), MOST_COMPONENTS)
@@ -40,6 +64,12 @@ def validate_spot_workload(workload: SpotWorkload) -> Errors:
             yield FieldError(path, message)
         yield from _check_values(path, component)
         yield from _check_relations(path, name, components)
+
+
+def _check_name(name: str) -> Errors:
+    if len(name) > _LONGEST_LABEL:
+        message = f"becomes a label of its pods, so it has at most {_LONGEST_LABEL} characters"
+        yield FieldError("metadata.name", message)
 
 
 def _check_values(path: str, component: Component) -> Errors:
@@ -71,11 +101,16 @@ def _check_relations(path: str, name: str, components: Mapping[str, Component]) 
 
 
 def spot_warnings(
-    workload: SpotWorkload,
+    workload: SpotWorkload | SpotPolicy,
     nodes: Collection[NodeFacts],
     can_be_added: Callable[[Policy], bool] = lambda _policy: False,
 ) -> Iterator[str]:
     """Yield a warning for each component that no existing or addable spot node suits."""
-    for name, policy in component_policies(workload).items():
-        if (cause := why_no_spot(nodes, policy)) and not can_be_added(policy):
-            yield f"no spot node suits the component {name}: {cause}"
+    for policy in stated_policies(workload):
+        if (
+            not policy.withdraws
+            and (cause := why_no_spot(nodes, policy))
+            and not can_be_added(policy)
+        ):
+            subject = f"the component {policy.name}" if policy.name else "its rules"
+            yield f"no spot node suits {subject}: {cause}"

@@ -40,6 +40,7 @@ def allowed_types(policy: Policy, state: ClusterState, capacity_type: str) -> Ty
     A type that has or had nodes is judged by those, since their labels win over the catalog. One
     node that breaks a rule excludes its type, or the autoscaler would count on refused room.
     """
+    policy = policy.shared
     key = (allowed_types, policy.ref, capacity_type)
     cached: tuple[Policy, Types] | None = state.derived.get(key)
     if cached is None or cached[0] is not policy:

@@ -33,7 +33,7 @@ class Shortages:
         for key in (*others, (ref, capacity_type, zone)):
             self._until[key] = now + _REMEMBERED
 
-    def end_if_served(self, pod: PodSummary) -> None:
+    def end_if_served(self, pod: PodSummary, ref: ComponentRef | None = None) -> None:
         """Forget a component's shortages once a repair's replacement without a zone is bound.
 
         Its next replacements then get zones again. Without one, nothing keeps an autoscaler from
@@ -41,7 +41,7 @@ class Shortages:
         """
         slot = slot_in(pod.annotations)
         if slot and not slot.zone and REQUIRES in pod.annotations:
-            served = ref_of_pod(pod), slot.capacity_type
+            served = ref or ref_of_pod(pod), slot.capacity_type
             self._until = {key: until for key, until in self._until.items() if key[:2] != served}
 
     def has(self, ref: ComponentRef, capacity_type: str, zone: str, *, now: datetime) -> bool:
