@@ -23,7 +23,7 @@ from moorage.cluster.templates import list_subjects
 from moorage.rules.doctor.autoscalers import check_autoscalers
 from moorage.rules.doctor.catalog import check_catalog
 from moorage.rules.doctor.crds import check_crds, check_lists
-from moorage.rules.doctor.findings import Check, Diagnosis, Finding, NotChecked, Outcome
+from moorage.rules.doctor.findings import Caution, Check, Diagnosis, Finding, NotChecked, Outcome
 from moorage.rules.doctor.node_pools import check_node_pools
 from moorage.rules.doctor.processes import check_version
 from moorage.rules.doctor.reach import check_policies, namespaces_reached
@@ -63,18 +63,20 @@ async def examine(client: Client, namespace: str, probe_namespace: str | None) -
 
 async def _run(name: str, step: Callable[[], Awaitable[Outcome]]) -> Check:
     try:
-        seen, findings, warnings = await step()
+        seen, findings = await step()
     except (NotChecked, ApiError) as error:
         if isinstance(error, ApiError) and error.status != 403:
             raise
         return Check(name=name, status="skipped", detail=str(error))
-    found = tuple(findings)
+    findings = list(findings)
+    found = tuple(each for each in findings if not isinstance(each, Caution))
+    warnings = tuple(each for each in findings if isinstance(each, Caution))
     return Check(
         name=name,
         status="failed" if found else "ok",
         detail=seen,
         findings=found,
-        warnings=tuple(warnings),
+        warnings=warnings,
     )
 
 
@@ -94,7 +96,7 @@ class _Install:
         roles = {each: Key("", f"{NAME}-{each}") for each in FEATURES}
         get = self._client.get_if_allowed
         with_roles = [feature for feature, key in roles.items() if await get(_CLUSTER_ROLE, key)]
-        seen, findings, _ = check_crds(self._snapshot.crds, with_roles)
+        seen, findings = check_crds(self._snapshot.crds, with_roles)
         # The server has other permissions than the user, so its own failures count too.
         lease = Resource.model_validate(await get(LEASE, Key(self._home, LEASE_NAME)) or {})
         failures = json.loads(lease.annotations.get(LIST_FAILURES, "{}"))
@@ -180,7 +182,7 @@ class _Install:
             for informer in self._snapshot.informers
             for key, invalid in informer.invalid.items()
         }
-        seen, findings, _ = check_policies(
+        seen, findings = check_policies(
             self._world.policies, unreadable, reached if webhooks else None
         )
         subjects = await list_subjects(self._client, self._world.state)
@@ -192,7 +194,7 @@ class _Install:
         findings = [*findings, *check_templates(self._world, mutated)]
         is_guarded = is_known and self._snapshot.serves(SPOT_WORKLOAD)
         warnings = check_unprotected(self._world.state, subjects if is_guarded else ())
-        return Outcome(seen, findings, warnings)
+        return Outcome(seen, [*findings, *warnings])
 
     async def autoscalers(self) -> Outcome:
         self._need_spot()

@@ -11,12 +11,15 @@ class Finding(Model):
     fix: str
 
 
+class Caution(Finding):
+    """A finding that may be meant. It is shown as a warning, and fails no check."""
+
+
 class Outcome(NamedTuple):
     """The result of one check: a summary of what it saw, and the problems that it found."""
 
     seen: str
     findings: Iterable[Finding] = ()
-    warnings: Iterable[Finding] = ()
 
 
 class NotChecked(Exception):
@@ -28,7 +31,6 @@ class Check(Model):
     status: Literal["ok", "failed", "skipped"]
     detail: str
     findings: tuple[Finding, ...] = ()
-    # What may be meant, and so fails no check.
     warnings: tuple[Finding, ...] = ()
 
 

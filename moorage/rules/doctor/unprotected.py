@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from moorage.rules.doctor.findings import Finding
+from moorage.rules.doctor.findings import Caution
 from moorage.rules.explain.report import is_unprotected
 from moorage.rules.explain.subjects import Subject
 from moorage.rules.pod_summary import summarize
@@ -11,7 +11,7 @@ from moorage.rules.state import ClusterState
 from moorage.rules.wording import some_of
 
 
-def check_unprotected(state: ClusterState, subjects: Iterable[Subject]) -> Iterator[Finding]:
+def check_unprotected(state: ClusterState, subjects: Iterable[Subject]) -> Iterator[Caution]:
     one_of_each = {facts: state.nodes[name] for name, facts in state.facts.items() if facts.spot}
     exposed = [
         f"{each.kind} {each.key}"
@@ -25,7 +25,7 @@ def check_unprotected(state: ClusterState, subjects: Iterable[Subject]) -> Itera
         )
     ]
     if exposed:
-        yield Finding(
+        yield Caution(
             problem=f"no policy covers {some_of(sorted(exposed))}, whose pods can land on spot",
             fix="cover them, or taint the spot nodes; `moorage report` lists the pods there now",
         )

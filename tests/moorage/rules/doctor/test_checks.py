@@ -43,7 +43,7 @@ def test_features_that_were_left_out_and_a_current_kueue_are_no_faults():
     kueue = [crd(name, "v1beta1", ours=False) for name in (FLAVORS, "workloads.kueue.x-k8s.io")]
     outcome = check_crds(crds("spot", "pods", replaced=kueue), ["spot", "pods"])
     assert problems(outcome) == []
-    assert outcome.seen.startswith(f"2 are Moorage's, for spot, pods; someone else's: {FLAVORS}")
+    assert outcome.seen.startswith(f"3 are Moorage's, for spot, pods; someone else's: {FLAVORS}")
 
 
 @pytest.mark.parametrize(
