@@ -4,8 +4,10 @@ from datetime import UTC, datetime
 from itertools import count
 
 from moorage.apis.apps import Replicated
+from moorage.apis.base import Resource
 from moorage.apis.core import Node, Pod
 from moorage.apis.spot import SpotWorkload
+from moorage.apis.spot_policy import SpotPolicy
 from moorage.rules.catalog import Catalog
 from moorage.rules.catalog.sheet import read_sheet
 from moorage.rules.pod_summary import summarize
@@ -90,6 +92,21 @@ def spot_workload(name="shop", namespace="shop", *, spec=None, metadata=None, **
     }
 
 
+def spot_policy(name="all", *, metadata=None, **spec):
+    return {
+        "apiVersion": "moorage.dev/v1alpha1",
+        "kind": "SpotPolicy",
+        "metadata": {"name": name, **(metadata or {})},
+        "spec": {"mode": "Enforce", **spec},
+    }
+
+
+def namespaces(**labels):
+    """As the cache has them: by key, each with these labels."""
+    made = (Resource(metadata={"name": name, "labels": own}) for name, own in labels.items())
+    return {each.key: each for each in made}
+
+
 def eviction(name, **metadata):
     return {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name, **metadata}}
 
@@ -105,10 +122,12 @@ def catalog(*lines):
 
 
 def cluster_state(nodes=(), workloads=(), *, pods=(), deployments=(), **settings):
+    """`workloads` are SpotWorkloads and SpotPolicies."""
+    models = {"SpotWorkload": SpotWorkload, "SpotPolicy": SpotPolicy}
     built = ClusterState(
-        policies=PolicyIndex(map(SpotWorkload.model_validate, workloads)),
+        policies=PolicyIndex(models[each["kind"]].model_validate(each) for each in workloads),
         controllers={"Deployment": {each.key: each for each in deployments}},
-        **settings,
+        **{"namespaces": namespaces(shop={}), **settings},
     )
     for each in nodes:
         built.put_node(each)

@@ -7,7 +7,7 @@ from moorage_app.cli import build
 from scripts.generate import reference
 from tests.docs.manual import PAGES, ROOT, page_id, read, source
 
-OUR_KEY = re.compile(r"(?<![.\w])moorage\.dev/([a-z-]*[a-z])")
+OUR_KEY = re.compile(r"(?<![.\w])moorage\.dev/(?!v1alpha1)([a-z-]*[a-z])")
 
 
 @pytest.mark.parametrize("page", reference.files(), ids=page_id)

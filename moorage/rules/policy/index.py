@@ -24,7 +24,7 @@ class PolicyIndex:
     one, a SpotWorkload's pods stay on on-demand nodes, and a SpotPolicy selects nothing.
     """
 
-    def __init__(self, workloads: Iterable[SpotWorkload] = ()) -> None:
+    def __init__(self, workloads: Iterable[SpotWorkload | SpotPolicy] = ()) -> None:
         # The version of each that is in force.
         self.workloads: dict[Key, SpotWorkload] = {}
         self.spot_policies = SpotPolicyIndex()

@@ -25,7 +25,8 @@ def replica(of, on, cpu, memory, namespace="shop"):
 
 
 def figures(line):
-    return line.model_dump(by_alias=False, exclude={"namespace", "spot_workload", "component"})
+    names = {"namespace", "spot_workload", "spot_policy", "kind", "component", "mode"}
+    return line.model_dump(by_alias=False, exclude={*names, "forecast"})
 
 
 def test_a_small_clusters_bill():
