@@ -24,6 +24,7 @@ class Row(StrEnum):
     QUEUEING = "queueing"
     CACHE = "cache"
     PLACEMENT = "placement"
+    POLICIES = "policies"
     AUTOSCALERS = "autoscalers"
     DRAINS = "drains"
 

@@ -12,6 +12,7 @@ from moorage.apis.base import Json, Key
 from moorage.apis.core import NAMESPACE, Pod
 from moorage.apis.quantity import format_quantity, parse_quantity
 from moorage.apis.spot import SPOT_WORKLOAD, SpotWorkload
+from moorage.apis.spot_policy import SPOT_POLICY, SpotPolicy
 from moorage.rules.pods.mutation import mutate
 from moorage.rules.pods.policies import Policies
 from moorage.rules.policy.index import PolicyIndex
@@ -23,6 +24,10 @@ _GRACE = {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
 
 def namespace(name: str) -> Json:
     return NAMESPACE.stub(Key("", name))
+
+
+def spot_policy(name: str, **spec: object) -> Json:
+    return SPOT_POLICY.stub(Key("", name)) | {"spec": {"mode": "Enforce", **spec}}
 
 
 def spot_workload(key: Key, components: Mapping[str, Json]) -> Json:
@@ -141,10 +146,14 @@ def review_of(pod: Json, uid: str) -> Json:
     return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
 
 
-def policies_of(workloads: Iterable[Json]) -> Policies:
-    return Policies(
-        state=ClusterState(policies=PolicyIndex(map(SpotWorkload.model_validate, workloads)))
+def policies_of(sources: Iterable[Json], namespaces: Iterable[Json] = ()) -> Policies:
+    """`sources` are SpotWorkloads and SpotPolicies. The latter select among `namespaces`."""
+    index = PolicyIndex(
+        (SpotPolicy if each["kind"] == SPOT_POLICY.name else SpotWorkload).model_validate(each)
+        for each in sources
     )
+    known = {each.key: each for each in map(NAMESPACE.model.model_validate, namespaces)}
+    return Policies(state=ClusterState(policies=index, namespaces=known))
 
 
 def admitted(pod: Json, policies: Policies) -> Json:

@@ -90,17 +90,21 @@ class Shop:
     """The services on a stage: one SpotWorkload, and a Deployment and a ReplicaSet for each."""
 
     def __init__(
-        self, stage: Stage, services: Sequence[Service], more: Mapping[str, Json] | None = None
+        self,
+        stage: Stage,
+        services: Sequence[Service],
+        more: Mapping[str, Json] | None = None,
+        spot_policies: Sequence[Json] = (),
     ) -> None:
-        """`more` adds fields to the components that it names."""
+        """`more` adds fields to components. `spot_policies` take the SpotWorkload's place."""
         self._stage = stage
         self._services = {each.name: each for each in services}
         components = {
             s.name: objects.component_of(s) | (more or {}).get(s.name, {}) for s in services
         }
-        stage.create([objects.namespace(NAMESPACE)])
+        namespaces = stage.create([objects.namespace(NAMESPACE)])
         workload = objects.spot_workload(Key(NAMESPACE, "shop"), components)
-        self.policies = objects.policies_of(stage.create([workload]))
+        self.policies = objects.policies_of(stage.create(spot_policies or [workload]), namespaces)
         replica_sets = stage.deploy(map(_deployment_of, services))
         self._owners = dict(zip(services, replica_sets, strict=True))
 

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -19,23 +19,24 @@ from moorage_app.sandbox.waiting import wait_for
 
 @contextmanager
 def lowest_ready(plane: ControlPlane, namespace: str) -> Iterator[dict[str, int]]:
-    """Yield the lowest counts so far, by the label `app`. A terminating pod is not Ready."""
+    """Yield the lowest counts so far, by the label `app`. An empty `namespace` means all."""
     lowest: dict[str, int] = {}
     stop = threading.Event()
 
     async def follow(client: Client) -> None:
         pods = Informer[PodSummary](client, ListWatch(POD, namespace), condense=summarize)
 
-        def count(*_: object) -> None:
-            ready = Counter(p.labels["app"] for p in pods.values() if p.ready and not p.terminating)
-            lowest.update(
-                {app: min(lowest.get(app, ready[app]), ready[app]) for app in lowest or ready}
-            )
+        def count(old: PodSummary | None, new: PodSummary | None) -> None:
+            ready.update(_ready_apps([new]))
+            for app in _ready_apps([old]):
+                ready[app] -= 1
+                lowest[app] = min(lowest.get(app, 0), ready[app])
 
         pods.start()
         await pods.listed.wait()
+        ready = Counter(_ready_apps(pods.values()))
+        lowest.update(ready)
         pods.subscribe(count)
-        count()
         await asyncio.to_thread(stop.wait)
         pods.stop()
 
@@ -47,3 +48,7 @@ def lowest_ready(plane: ControlPlane, namespace: str) -> Iterator[dict[str, int]
         finally:
             stop.set()
         following.result()
+
+
+def _ready_apps(pods: Iterable[PodSummary | None]) -> list[str]:
+    return [pod.labels["app"] for pod in pods if pod and pod.ready and not pod.terminating]

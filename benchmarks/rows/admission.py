@@ -27,10 +27,13 @@ from benchmarks.stage import Stage, api_calls, following
 from moorage.apis import labels as label
 from moorage.apis.base import Json, Key
 from moorage.apis.flavor import RESOURCE_FLAVOR, ResourceFlavor
+from moorage_app.sandbox.replica import Replica
 from webhooks.pods import ROUTE
 
 _RATE, _P99, _CPU = "Admissions a second", "p99, ms", "Server CPU an admission, µs"
 _OPA, _KOPF = "OPA", "kopf"
+_POLICIES = 50
+_SELECTING = f"{MOORAGE}, {_POLICIES} SpotPolicies"
 _CONNECTIONS = 16
 _FLAVORS = 8
 _WARM_UP = 500
@@ -38,38 +41,51 @@ _WARM_UP = 500
 
 def measure(options: Options) -> Result:
     result = Result()
-    with Stage() as stage:
-        traffic = _Traffic(stage, 1000 if options.quick else 10_000)
-        with following(stage) as replica:
-            ours = Endpoint(replica.webhook_port, stage.certificates / "ca.crt")
-            webhooks = {
-                MOORAGE: Webhook(replica.server, ours, ROUTE),
-                _OPA: start_opa(stage, traffic.tables),
-                _KOPF: start_kopf(stage, traffic.tables),
+    pods = 1000 if options.quick else 10_000
+    with Stage() as stage, Stage() as other:
+        traffic, selected = _Traffic(stage, pods), _Traffic(other, pods, spot_policies=_POLICIES)
+        with following(stage) as replica, following(other) as selecting:
+            contenders = {
+                MOORAGE: (traffic, _webhook_of(replica, stage)),
+                _SELECTING: (selected, _webhook_of(selecting, other)),
+                _OPA: (traffic, start_opa(stage, traffic.tables)),
+                _KOPF: (traffic, start_kopf(stage, traffic.tables)),
             }
-            for webhook in webhooks.values():
-                webhook.process.wait_until(partial(traffic.warm_up, webhook))
-            before = api_calls(replica)
-            trials = {name: partial(traffic.run, each) for name, each in webhooks.items()}
+            for own, webhook in contenders.values():
+                webhook.process.wait_until(partial(own.warm_up, webhook))
+            before = api_calls(replica) + api_calls(selecting)
+            trials = {name: partial(own.run, each) for name, (own, each) in contenders.items()}
             result.interleave(trials, options.rounds)
-            made = api_calls(replica) - before
+            made = api_calls(replica) + api_calls(selecting) - before
     result.targets += [
         Target("Rate against OPA", result.ratio(_RATE, _OPA), at_least=0.8),
         Target("Rate against kopf", result.ratio(_RATE, _KOPF), at_least=4),
         Target("p99 against OPA", result.ratio(_P99, _OPA), at_most=1),
+        Target(
+            f"Rate with {_POLICIES} SpotPolicies against that with a SpotWorkload",
+            result.ratio(_RATE, MOORAGE, _SELECTING),
+            at_least=0.9,
+        ),
         Target("API calls made by the admissions", made, at_most=0),
     ]
     return result
 
 
+def _webhook_of(replica: Replica, stage: Stage) -> Webhook:
+    endpoint = Endpoint(replica.webhook_port, stage.certificates / "ca.crt")
+    return Webhook(replica.server, endpoint, ROUTE)
+
+
 class _Traffic:
     """Half of the pods belong to one of 20 components, and half name one of 8 flavors."""
 
-    def __init__(self, stage: Stage, pods: int) -> None:
+    def __init__(self, stage: Stage, pods: int, spot_policies: int = 0) -> None:
         self._pods = pods
         self._dice = random.Random(6)
         self._services = [replace(s, one_a_node=False) for s in scenario.made_up_services(pods)]
-        self._shop = scenario.Shop(stage, self._services)
+        self._shop = scenario.Shop(
+            stage, self._services, spot_policies=list(map(_spot_policy, range(spot_policies)))
+        )
         self._flavors = [f"flavor-{number}" for number in range(_FLAVORS)]
         flavors = map(ResourceFlavor.model_validate, stage.create(map(_flavor, self._flavors)))
         self._shop.policies.flavors = {each.key: each for each in flavors}
@@ -113,8 +129,8 @@ class _Traffic:
         for name, added in self.tables["components"][scenario.NAMESPACE].items():
             tolerated = {each["key"] for each in added["tolerations"]}
             require(scenario.CAPACITY_TYPE in tolerated, f"{name} gives {added}")
-            claimed = added["labels"].get(label.COMPONENT), added.get("schedulerName")
-            require(claimed == (name, "moorage"), f"{name} gives {added}")
+            claimed = added["labels"].get(label.COMPONENT) or added["labels"].get(label.SPOT_POLICY)
+            require((claimed, added.get("schedulerName")) == (name, "moorage"), f"{name}: {added}")
 
     def _with_defaults(self, stage: Stage) -> list[Json]:
         """With the defaults and the managedFields that the API server adds before it calls."""
@@ -150,6 +166,12 @@ class _Traffic:
         if spec["schedulerName"] != own_spec["schedulerName"]:
             additions["schedulerName"] = spec["schedulerName"]
         return additions
+
+
+def _spot_policy(number: int) -> Json:
+    """Each selects every namespace, and one service. Those that match a pod are tried last."""
+    name = f"service-{number}"
+    return objects.spot_policy(name, priority=number, selector={"matchLabels": {"app": name}})
 
 
 def _flavor(name: str) -> Json:

@@ -9,10 +9,11 @@ from benchmarks.autoscalers.mixes import MIXES
 from benchmarks.autoscalers.peer import Peer
 from benchmarks.autoscalers.trial import Setup, Trial
 from benchmarks.results import Options, Reading, Result, Target
+from moorage_app.terminal import say
 
 _PEERS: tuple[type[Peer], ...] = (Karpenter, ClusterAutoscaler)
 # A trial mostly waits, and what it measures is no speed. Each holds a control plane.
-_AT_ONCE = 6
+_AT_ONCE = 3
 
 
 def measure(options: Options) -> Result:
@@ -45,6 +46,7 @@ def _run(peer: type[Peer], setup: Setup, mix: str, options: Options) -> Reading:
         if setup == Setup.WITH_MOORAGE:
             audit.require_sound()
         broken = len(audit.broken_rules())
+        say(f"{peer.title}, {mix}, {setup}: {trial.bill():.3f}")
         return {_bill(peer, mix): trial.bill(), f"{peer.title}, {mix}: rules broken": broken}
 
 

@@ -15,7 +15,7 @@ from moorage_app.terminal import say
 
 _WITHOUT = "Without Moorage"
 # A trial mostly waits, and what it measures is no speed. Each holds a control plane.
-_AT_ONCE = 4
+_AT_ONCE = 3
 # Takes whether Moorage covers the services.
 Scenario = Callable[[bool], Shares]
 

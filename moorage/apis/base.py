@@ -56,6 +56,12 @@ class Documented(Model):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
 
+class Extensible(Documented):
+    """A block whose unknown fields the API server keeps, so that validation can name them."""
+
+    model_config = ConfigDict(extra="allow", validate_by_name=False)
+
+
 class Key(NamedTuple):
     """An object's namespace and name. The namespace is empty for a cluster-scoped object."""
 

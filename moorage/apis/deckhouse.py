@@ -2,18 +2,19 @@
 
 from typing import Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
-from moorage.apis.base import Column, CustomKind, Documented, Int32, IntOrString, Resource
+from moorage.apis.base import (
+    Column,
+    CustomKind,
+    Extensible,
+    Int32,
+    IntOrString,
+    Resource,
+)
 from moorage.apis.deckhouse_status import NodeGroupStatus
 from moorage.apis.quantity import ZERO, Quantity
 from moorage.apis.selectors import Taint
-
-
-class Extensible(Documented):
-    """A block that preserves unknown fields, which newer Deckhouse releases may add."""
-
-    model_config = ConfigDict(extra="allow", validate_by_name=False)
 
 
 class Containerd(Extensible):

@@ -2,14 +2,19 @@
 
 from typing import Literal
 
-from moorage.apis.base import Column, Condition, CustomKind, Documented, Int32, Resource
+from moorage.apis.base import Column, Condition, CustomKind, Documented, Extensible, Int32, Resource
 from moorage.apis.selectors import LabelSelector
 from moorage.apis.spot import Component, Mode, SpotRules
 
 OwnerKind = Literal["Deployment", "StatefulSet", "Job", "Rollout"]
 
 
-class SpotPolicySpec(SpotRules):
+# The API server would drop a misspelt selector, and the empty one that is left selects everything.
+class PolicySelector(LabelSelector, Extensible):
+    pass
+
+
+class SpotPolicySpec(SpotRules, Extensible):
     mode: Mode = "Observe"
     """Observe only reports, NewPods only places new pods, Enforce also replaces misplaced ones.
 
@@ -17,9 +22,9 @@ class SpotPolicySpec(SpotRules):
     """
     priority: Int32 = 0
     """Of the SpotPolicies that select a pod, the highest wins, and among equals the oldest."""
-    namespace_selector: LabelSelector = LabelSelector()
+    namespace_selector: PolicySelector = PolicySelector()
     """Selects namespaces by their labels. Left out or empty, all but the exempt ones."""
-    selector: LabelSelector = LabelSelector()
+    selector: PolicySelector = PolicySelector()
     """Selects pods by their labels. Left out or empty, all."""
     kinds: tuple[OwnerKind, ...] = ("Deployment",)
     """The kinds of owner whose pods are covered, by default Deployment. Job includes CronJobs."""

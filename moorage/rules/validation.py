@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
+from moorage.apis.base import Extensible
 from moorage.apis.selectors import LabelSelector, Requirement, Taint
 from moorage.rules.scheduling.matching import HARD_EFFECTS, is_integer
 
@@ -125,3 +126,16 @@ def check_selector(path: str, selector: LabelSelector) -> Errors:
     yield from check_labels(f"{path}.matchLabels", selector.match_labels)
     for index, requirement in enumerate(selector.match_expressions):
         yield from check_requirement(f"{path}.matchExpressions[{index}]", requirement)
+
+
+def unknown_fields(path: str, block: Extensible) -> Iterator[str]:
+    """Yield the path of each field that the model does not have."""
+    for name in block.model_extra or ():
+        # The API server drops a warning that holds a control character.
+        yield f"{path}.{name if name.isprintable() else ascii(name)}"
+    for name, field in type(block).model_fields.items():
+        value, inner = getattr(block, name), f"{path}.{field.alias}"
+        items = enumerate(value) if isinstance(value, tuple) else ()
+        for each_path, each in [(inner, value), *((f"{inner}[{i}]", item) for i, item in items)]:
+            if isinstance(each, Extensible):
+                yield from unknown_fields(each_path, each)

@@ -257,6 +257,8 @@ def test_jobs_and_rollouts_are_covered_and_a_rollout_is_never_replaced_first(kub
         ({"mode": "enforce"}, "spec.mode"),
         ({"kinds": ["DaemonSet"]}, "spec.kinds[0]"),
         ({"minOnDemand": "half"}, "spec.minOnDemand"),
+        ({"namespaceSelector": {"env": "prod"}}, "spec.namespaceSelector.env"),
+        ({"namespaces": ["prod"]}, "spec.namespaces"),
         ({"namespaceSelector": {"matchLabels": {"a": "b c"}}}, "spec.namespaceSelector.match"),
         (
             {"selector": {"matchExpressions": [{"key": "a", "operator": "In"}]}},
@@ -268,12 +270,6 @@ def test_a_bad_selector_or_value_is_refused_with_its_path(kube, spec, path):
     with pytest.raises(ApiError) as refusal:
         kube.create(spot_policy(**spec))
     assert path in str(refusal.value)
-
-
-def test_a_selector_written_as_plain_labels_does_not_select_everything(kube):
-    """The API server drops unknown fields, which would leave the empty selector."""
-    with pytest.raises(ApiError, match=r"spec\.namespaceSelector"):
-        kube.create(spot_policy(namespaceSelector={"env": "prod"}))
 
 
 def test_an_owner_that_cannot_be_withdrawn_is_named(kube, team):

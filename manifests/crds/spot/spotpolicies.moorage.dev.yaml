@@ -167,6 +167,7 @@ spec:
                           nullable: true
                           items:
                             type: string
+                x-kubernetes-preserve-unknown-fields: true
               selector:
                 type: object
                 description: Selects pods by their labels. Left out or empty, all.
@@ -193,6 +194,7 @@ spec:
                           nullable: true
                           items:
                             type: string
+                x-kubernetes-preserve-unknown-fields: true
               kinds:
                 description: The kinds of owner whose pods are covered, by default Deployment. Job includes
                   CronJobs.
@@ -204,6 +206,7 @@ spec:
                   - Job
                   - Rollout
                   type: string
+            x-kubernetes-preserve-unknown-fields: true
           status:
             type: object
             properties:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from moorage.apis import node_keys as keys
-from moorage.apis.deckhouse import CloudInstances, Cri, Extensible, NodeGroup, NodeTemplate
+from moorage.apis.deckhouse import CloudInstances, Cri, NodeGroup, NodeTemplate
 from moorage.apis.duration import parse_duration
 from moorage.rules import validation as check
 from moorage.rules.nodes import template as templates
@@ -13,7 +13,7 @@ from moorage.rules.nodes.counts import check_count
 from moorage.rules.nodes.machine_deployments import is_kind
 from moorage.rules.nodes.settings import DEFAULT_RUNTIME
 from moorage.rules.nodes.windows import check_window
-from moorage.rules.validation import Errors, FieldError
+from moorage.rules.validation import Errors, FieldError, unknown_fields
 
 _LONGEST_NAME = 42
 _PATH = re.compile(r"(?:/[A-Za-z0-9_.-]+)+/?")
@@ -125,7 +125,7 @@ def _check_period(path: str, period: str) -> Errors:
 
 def warnings_for(group: NodeGroup) -> Iterator[str]:
     spec, template = group.spec, group.spec.node_template
-    for path in _unknown_fields("spec", spec):
+    for path in unknown_fields("spec", spec):
         yield f"{path} is kept, but does nothing in Moorage"
     yield from _unused_fields(group)
     if keys.ROLE_PREFIX + group.name in templates.CONTROL_PLANE_ROLES:
@@ -154,15 +154,3 @@ def _unused_fields(group: NodeGroup) -> Iterator[str]:
         yield "spec.cri.containerd does nothing beside spec.cri.containerdV2"
     if disruptions.approval_mode == "Manual" and disruptions.automatic.windows:
         yield "spec.disruptions.automatic.windows does nothing while approvalMode is Manual"
-
-
-def _unknown_fields(path: str, block: Extensible) -> Iterator[str]:
-    for name in block.model_extra or ():
-        # The API server drops a warning that holds a control character.
-        yield f"{path}.{name if name.isprintable() else ascii(name)}"
-    for name, field in type(block).model_fields.items():
-        value, inner = getattr(block, name), f"{path}.{field.alias}"
-        items = enumerate(value) if isinstance(value, tuple) else ()
-        for each_path, each in [(inner, value), *((f"{inner}[{i}]", item) for i, item in items)]:
-            if isinstance(each, Extensible):
-                yield from _unknown_fields(each_path, each)

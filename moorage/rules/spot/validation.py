@@ -19,6 +19,7 @@ from moorage.rules.validation import (
     check_selector,
     is_dns_label,
     is_dns_subdomain,
+    unknown_fields,
 )
 
 MOST_COMPONENTS = 200
@@ -34,6 +35,9 @@ _FLOOR = re.compile(r"[0-9]{1,9}|(?:100|[0-9]{1,2})%")
 def validate_spot_policy(policy: SpotPolicy) -> Errors:
     spec = policy.spec
     yield from _check_name(policy.name)
+    for path in unknown_fields("spec", spec):
+        hint = "; a selector has matchLabels and matchExpressions" * ("elector." in path)
+        yield FieldError(path, f"unknown field{hint}")
     yield from _check_values("spec", spec.component)
     selectors = {"spec.namespaceSelector": spec.namespace_selector, "spec.selector": spec.selector}
     for path, selector in selectors.items():

@@ -23,7 +23,7 @@ from moorage.apis.labels import ZONE
 from moorage.rules.disruption.records import DisruptionReason
 from moorage.rules.disruption.release import baseline_of, release_patch
 from moorage_app.install.apply import shipped
-from tests.builders import spot_workload
+from tests.builders import spot_policy, spot_workload
 from tests.e2e.harness import (
     condition,
     deployment,
@@ -190,6 +190,40 @@ def test_services_on_demand_are_moved_and_the_emptied_nodes_go(trial):
     assert trial.bill() < before * 0.8
     assert {each.node_name for each in trial.pods()} == trial.machines().keys()
     assert_at_rest(trial)
+
+
+def test_one_spot_policy_adopts_a_cluster_keeps_its_rules_and_withdraws(trial):
+    def apply(mode):
+        trial.kube.apply(spot_policy(mode=mode, frequency=2, minOnDemand="25%"))
+
+    def wait_for_status(**wanted):
+        def status():
+            return trial.kube.get("SpotPolicy", "all").get("status", {})
+
+        wait_for(status, lambda seen: seen.items() >= wanted.items(), **PATIENCE)
+        trial.settle()
+        print(f"{trial.peer.title}, {wanted}: {trial.bill():.3f}, {on_spot(trial)} on spot")
+
+    offer_only(trial, spot=False)
+    trial.deploy(SIX_SERVICES)
+    apply("Observe")
+    wait_for_status(owners=6, ready=36)
+    with keeping_ready(trial):
+        trial.peer.offer(trial.offerings.machines)
+        apply("Enforce")
+        trial.kube.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "later"}})
+        trial.kube.create(deployment("web", "later", replicas=4, cpu="500m"))
+        wait_for_status(owners=7, spot=30, onDemand=10, needRepair=0)
+    assert trial.audit().broken_rules() == []
+    with keeping_ready(trial):
+        trial.interrupt_largest_pool()
+        wait_for_status(ready=40, pending=0)
+        trial.kube.kubectl("drain", trial.pods()[0].node_name, "--timeout=300s")
+        wait_for_status(spot=30, onDemand=10, ready=40)
+        apply("Withdraw")
+        trial.kube.kubectl("uncordon", "--selector=kubernetes.io/hostname")
+        wait_for_status(spot=0, onDemand=40, ready=40)
+    assert condition(trial.kube.get("SpotPolicy", "all"), "Withdrawn")["status"] == "True"
 
 
 def test_a_floor_with_no_on_demand_node_to_be_had_runs_on_spot_and_says_so(trial):

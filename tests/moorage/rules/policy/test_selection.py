@@ -151,7 +151,10 @@ def test_each_owner_is_a_component_of_its_own():
 def test_the_webhook_marks_the_pod_which_then_stays_covered():
     after = mutated(raw_pod(of="web"), spot_policy(minOnDemand="25%"))
     assert after["spec"]["schedulerName"] == "moorage"
-    assert after["metadata"]["labels"] == {"pod-template-hash": "h1", "moorage.dev/spot-policy": "all"}
+    assert after["metadata"]["labels"] == {
+        "pod-template-hash": "h1",
+        "moorage.dev/spot-policy": "all",
+    }
     # Its slot selects a capacity type, which is not the pod's own choice.
     after["spec"]["affinity"] = node_affinity([(CAPACITY, "In", "spot")])
     assert cluster_state([], [spot_policy()]).policy_of(Pod.model_validate(after))
@@ -191,6 +194,8 @@ def expressions(*each):
         ({"minOnDemand": -1}, "spec.minOnDemand"),
         ({"network": -1}, "spec.network"),
         ({"kinds": []}, "spec.kinds"),
+        ({"namespaceSelecter": {}}, "spec.namespaceSelecter"),
+        ({"selector": {"app": "web"}}, "spec.selector.app"),
         ({"selector": {"matchLabels": {"a b": "c"}}}, "spec.selector.matchLabels"),
         ({"selector": expressions("a", "In")}, "spec.selector.matchExpressions[0]"),
         ({"selector": expressions("a", "Gt", "1")}, "spec.selector.matchExpressions[0]"),
