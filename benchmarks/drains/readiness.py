@@ -36,7 +36,7 @@ def lowest_ready(plane: ControlPlane, namespace: str) -> Iterator[dict[str, int]
         await pods.listed.wait()
         ready = Counter(_ready_apps(pods.values()))
         lowest.update(ready)
-        pods.subscribe(count)
+        pods.on_change(count)
         await asyncio.to_thread(stop.wait)
         pods.stop()
 

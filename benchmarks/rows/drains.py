@@ -14,6 +14,7 @@ from benchmarks.results import MOORAGE, Options, Result, Skipped, Target, requir
 from moorage_app.terminal import say
 
 _WITHOUT = "Without Moorage"
+_LONE = "kubectl, one replica"
 # A trial mostly waits, and what it measures is no speed. Each holds a control plane.
 _AT_ONCE = 3
 # Takes whether Moorage covers the services.
@@ -36,6 +37,8 @@ def measure(options: Options) -> Result:
                 result.record(MOORAGE if covered else _WITHOUT, reading)
         finally:
             pool.shutdown(cancel_futures=True)
+    unaided = result.median(_lowest(_LONE), _WITHOUT)
+    require(unaided == 0, "the watch missed the gap that a plain drain of one replica leaves")
     for name in scenarios:
         result.charted.append(_lowest(name))
         worst = min(result.samples[_lowest(name)][MOORAGE])
@@ -50,7 +53,7 @@ def _scenarios(options: Options) -> dict[str, Scenario]:
     def by_peer(run: Callable[..., Shares], peer: type[Peer], covered: bool) -> Shares:
         return run(peer, Setup.WITH_MOORAGE if covered else Setup.ALONE, options.data)
 
-    scenarios: dict[str, Scenario] = {"kubectl, one replica": partial(by_kubectl, [1], False)}
+    scenarios: dict[str, Scenario] = {_LONE: partial(by_kubectl, [1], False)}
     if options.quick:
         return scenarios
     scenarios["kubectl, one replica with a budget"] = partial(by_kubectl, [1], True)
