@@ -19,6 +19,7 @@ SPOT = "moorage.dev/spot"
 
 # Labels and annotations that Moorage sets on pods.
 SPOT_POLICY = "moorage.dev/spot-policy"
+USES_NETWORK = "moorage.dev/uses-network"
 PLACEMENT = "moorage.dev/placement"
 RELEASED = "moorage.dev/released"
 # The scheduling gate that holds a pod until it has a slot, and the annotation that records it.

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import AwareDatetime
+
 from moorage.apis.base import Column, Condition, CustomKind, Documented, Extensible, Int32, Resource
 from moorage.apis.selectors import LabelSelector
 from moorage.apis.spot import Component, Mode, SpotRules
@@ -82,6 +84,8 @@ class SpotPolicyStatus(Documented):
     """Ready; the faults Invalid, SpotUnavailable, FloorUnmet, SpreadUnmet, RepairNeeded,
     RepairBackoff and Paused; and in mode Withdraw, Withdrawn."""
     observed_generation: int = 0
+    observed_at: AwareDatetime | None = None
+    """When that generation was first seen."""
 
 
 class SpotPolicy(Resource):

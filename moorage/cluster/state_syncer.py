@@ -25,6 +25,7 @@ from moorage.errors import MoorageError
 from moorage.rules.owners import top_controller
 from moorage.rules.pod_summary import PodSummary
 from moorage.rules.policy.refs import component_ref
+from moorage.rules.policy.selection import opts_out
 from moorage.rules.spot import interruptions
 from moorage.rules.spot.facts import CapacityPool
 from moorage.rules.spot.notices import NOTICES, SHUTDOWN, nodes_noticed_by
@@ -86,6 +87,10 @@ class StateSyncer:
         for informer in sources:
             informer.subscribe(self._on_workload)
             informer.invalid_handlers.append(partial(self._on_unreadable_workload, informer))
+        owners: list[Informer[Any]] = [*self.controllers.values(), self.jobs, self.cron_jobs]
+        for informer in owners:
+            informer.on_change(self._on_owner)
+        cache.namespaces.on_change(lambda _old, _new: state.forget_selection())
         self.notices.subscribe(self._on_notice)
         cache.nodes.subscribe(self._on_node)
         cache.pods.subscribe(self._on_pod)
@@ -195,7 +200,13 @@ class StateSyncer:
         known = self.state.interrupted_pools
         known[pool] = max(at, known.get(pool, at))
 
+    def _on_owner(self, old: Resource | None, new: Resource | None) -> None:
+        if opts_out(old) and not opts_out(new):
+            self.state.forget_selection()
+
     def _on_workload(self, old: Resource | None, new: SpotWorkload | SpotPolicy | None) -> None:
+        if old is not None and (new is None or old.metadata.generation != new.metadata.generation):
+            self.state.forget_selection()
         if new is None:
             if old is not None:
                 self.state.policies.remove(old.key)

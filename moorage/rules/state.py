@@ -24,6 +24,7 @@ from moorage.rules.policy.component import Policy
 from moorage.rules.policy.index import PolicyIndex
 from moorage.rules.policy.refs import ComponentRef, component_refs, ref_of_pod
 from moorage.rules.policy.selection import selected_policy
+from moorage.rules.policy.spot_policies import SpotPolicyIndex
 from moorage.rules.requests import ONE_POD, Requests, add_to
 from moorage.rules.spot.assumed import AssumedPods
 from moorage.rules.spot.autoscaling.capacity_label import CapacityLabel
@@ -133,6 +134,9 @@ class ClusterState:
         # it, so it is replaced when one of those changes, and never cleared.
         self.derived: dict[Hashable, Any] = {}
         self._equivalence = EquivalenceCache()
+        # The owners that reserve bandwidth under these SpotPolicies, kept up as pods are added.
+        self._networked: set[Policy] = set()
+        self._networked_under: SpotPolicyIndex | None = None
         self._notified: dict[str, Notified] = {}
         self._counts = CopyOnWrite[Hashable, ReplicaCounts](ReplicaCounts)
 
@@ -148,6 +152,7 @@ class ClusterState:
         fork.pods, fork.assumed = self.pods.fork(), self.assumed.fork()
         fork.refused, fork.departed = {}, self.departed.copy()
         fork._equivalence, fork._notified = self._equivalence.fork(), self._notified.copy()
+        fork._networked = self._networked.copy()
         return fork
 
     def put_node(self, node: Node, *, notified: Notified | None = None) -> None:
@@ -232,12 +237,18 @@ class ClusterState:
 
     def networked(self) -> Collection[Policy]:
         """Return the policies whose pods reserve network bandwidth."""
-        named = self.policies.networked
-        if not any(
-            each.reserves_bandwidth for each in self.policies.spot_policies.templates.values()
-        ):
+        named, index = self.policies.networked, self.policies.spot_policies
+        if not any(each.reserves_bandwidth for each in index.templates.values()):
             return named
-        return named.union(each for each in self.selected_policies() if each.reserves_bandwidth)
+        if self._networked_under is not index:
+            self._networked = {each for each in self.selected_policies() if each.reserves_bandwidth}
+            self._networked_under = index
+        self._networked = {each for each in self._networked if each.owner_ref in self.pods.by_ref}
+        return named | self._networked
+
+    def forget_selection(self) -> None:
+        """Record that SpotPolicies may now select other pods, though none of them has changed."""
+        self._networked_under = None
 
     def pods_of(self, policy: Policy) -> Iterator[PodSummary]:
         """Yield the pods that the policy covers, terminating and released ones included."""
@@ -337,6 +348,14 @@ class ClusterState:
 
     def _account(self, pod: PodSummary, sign: int) -> None:
         self.pods.update(pod, sign)
+        is_tracked = sign > 0 and self._networked_under is self.policies.spot_policies
+        if (
+            is_tracked
+            and (policy := self.policy_of(pod))
+            and policy.owner
+            and policy.reserves_bandwidth
+        ):
+            self._networked.add(policy)
         if pod.node_name:
             info = self.node_infos.writable(pod.node_name)
             add_to(info.requests, pod.requests, sign)

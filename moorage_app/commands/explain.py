@@ -85,6 +85,9 @@ def report(
     by: Annotated[
         Grouping, typer.Option(help="A row for each component or owner, or for each namespace.")
     ] = Grouping.OWNER,
+    forecast: Annotated[
+        bool, typer.Option(help="Work out what repair would move. In a large cluster that is slow.")
+    ] = True,
 ) -> None:
     """Show each component's cost, savings and risk. Use -n for one namespace."""
     from moorage_app.explain.files import read_documents
@@ -97,7 +100,9 @@ def report(
     async def ask(client: "Client") -> "Report":
         scope = pod_namespace or client.transport.target.namespace
         manifests = sort_out(documents, scope) if documents else None
-        return await report_on(client, namespace, pod_namespace or "", manifests)
+        return await report_on(
+            client, namespace, pod_namespace or "", manifests, forecasts=forecast
+        )
 
     costs = options.with_client(kubeconfig, ask, context)
     if output is options.Format.JSON:

@@ -25,7 +25,10 @@ def print_coverage(answer: CoverageAnswer) -> None:
         say()
         _print_owners(
             ("Pods", "Would move", "Need a restart", "Because"),
-            ((e, (e.pods, e.moves, e.needs_restart, e.why_restart or "")) for e in covered),
+            (
+                (e, (e.pods, e.moves, e.needs_restart, e.why_held or e.why_restart or ""))
+                for e in covered
+            ),
         )
     if others:
         heading(f"Selected, and not covered: {count(len(others), 'owner')}")

@@ -10,13 +10,16 @@ from moorage.apis.base import Json, Key, Kind, Resource, key_of
 from moorage.apis.batch import JOB, Job
 from moorage.apis.core import NAMESPACE, NODE, POD, Pod
 from moorage.apis.kueue import CLUSTER_QUEUE, LOCAL_QUEUE, WORKLOAD, Workload
+from moorage.apis.labels import NAMESPACE_NAME
 from moorage.apis.spot import SPOT_WORKLOAD, SpotWorkload
 from moorage.apis.spot_policy import SPOT_POLICY, SpotPolicy
 from moorage.cluster.client import Client
 from moorage.cluster.errors import ApiError
 from moorage.cluster.openapi import read_openapi
+from moorage.controllers.disruption.selectors import list_selectors
 from moorage.errors import MoorageError
 from moorage.rules.catalog.stored import HEAD
+from moorage.rules.disruption.release import Selectors
 from moorage.rules.explain.answers import Explanation, QueueAnswer
 from moorage.rules.explain.coverage import coverage_of
 from moorage.rules.explain.forecast import Forecast
@@ -29,6 +32,7 @@ from moorage.rules.explain.subjects import CRON_JOB, FULL_REPLICA_SET, CronJob, 
 from moorage.rules.explain.world import World
 from moorage.rules.owners import maker_of
 from moorage.rules.policy.component import Policy
+from moorage.rules.policy.exposure import exposure_warnings
 from moorage.rules.policy.refs import owner_ref
 from moorage.rules.queues.scheduler import QueueScheduler
 from moorage.rules.scheduling.fit import NOT_MODELLED
@@ -102,7 +106,8 @@ async def explain_manifests(
     world, gaps = await _with_manifests(client, home, manifests)
     coverage = None
     if sources := _spot_sources(world.state, manifests):
-        forecast = Forecast(world, _policies_from(sources, world.state, only))
+        policies = _policies_from(sources, world.state, only)
+        forecast = Forecast(world, policies, await _selectors(client, policies))
         coverage = tuple(coverage_of(each, world.state, forecast, only) for each in sources)
         gaps += tuple(forecast.caveats())
     plan = ManifestPreview(world, _subjects(world, manifests), list(manifests.workloads.values()))
@@ -110,13 +115,15 @@ async def explain_manifests(
     return Explanation(plans=plans, coverage=coverage, gaps=gaps, not_modelled=NOT_MODELLED)
 
 
-async def report_on(client: Client, home: str, only: str, manifests: Manifests | None) -> Report:
+async def report_on(
+    client: Client, home: str, only: str, manifests: Manifests | None, *, forecasts: bool = True
+) -> Report:
     """Report costs now, or as if the manifests were applied. An empty `only` is all namespaces."""
     if manifests is None:
         unused = (JOB, WORKLOAD, CLUSTER_QUEUE, LOCAL_QUEUE)
         reading = await ClusterSnapshot.of(client, home, leaving_out=unused)
         reading.snapshot.require(*_FOR_PLACING)
-        return _with_forecast(reading.world(), only, tuple(reading.gaps()))
+        return await _report(client, reading.world(), only, tuple(reading.gaps()), forecasts)
     world, gaps = await _with_manifests(client, home, manifests)
     today = report(world.state, only).total
     subjects = _subjects(world, manifests)
@@ -125,16 +132,30 @@ async def report_on(client: Client, home: str, only: str, manifests: Manifests |
     gaps += tuple(ManifestPreview(world, new, list(manifests.workloads.values())).refusals())
     sources = _spot_sources(world.state, manifests)
     enforced = [each for each in _policies_from(sources, world.state, only) if each.moves_pods]
-    moved = Forecast(world, enforced, restarts=False)
+    moved = Forecast(world, enforced, await _selectors(client, enforced), restarts=False)
     gaps += tuple(moved.caveats())
-    after = moved.applied_to(world)
-    return _with_forecast(after, only, gaps).model_copy(update={"today": today})
+    costs = await _report(client, moved.applied_to(world), only, gaps, forecasts)
+    return costs.model_copy(update={"today": today})
 
 
-def _with_forecast(world: World, only: str, gaps: tuple[str, ...]) -> Report:
-    forecast = Forecast(world, policies_in(world.state, only))
-    costs = report(world.state, only, forecast)
-    return costs.model_copy(update={"gaps": tuple(dict.fromkeys((*gaps, *forecast.caveats())))})
+async def _report(
+    client: Client, world: World, only: str, gaps: tuple[str, ...], forecasts: bool
+) -> Report:
+    policies, forecast = policies_in(world.state, only), None
+    if forecasts:
+        forecast = Forecast(world, policies, await _selectors(client, policies))
+        gaps = tuple(dict.fromkeys((*gaps, *forecast.caveats())))
+    return report(world.state, only, forecast).model_copy(update={"gaps": gaps})
+
+
+async def _selectors(client: Client, policies: list[Policy]) -> Selectors | None:
+    """Return None if the user may not list Services or budgets."""
+    try:
+        return await list_selectors(client) if policies else {}
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return None
 
 
 def _is_rolled_out(subject: Subject, world: World, manifests: Manifests) -> bool:
@@ -226,7 +247,10 @@ async def _with_manifests(
     reading = await ClusterSnapshot.of(client, home, as_if_installed=True)
     reading.snapshot.require(*_FOR_PLACING)
     manifests.keep_replicas_of(reading.syncer.state.controllers)
+    state = reading.syncer.state
+    stored = state.policies.with_workload(*state.policies.workloads.values())
     left = reading.snapshot.lay_over(manifests.objects.values())
+    reading.snapshot.lay_over(_namespaces_as_stored(manifests, state))
     problem = reading.syncer.catalog.problem
     if problem and ("ConfigMap", Key(home, HEAD)) in manifests.objects:
         raise MoorageError(problem)
@@ -234,7 +258,22 @@ async def _with_manifests(
     for source in _spot_sources(reading.syncer.state, manifests):
         found = no_effect_warnings(source, reading.syncer.state)
         warnings += (f"{type(source).__name__} {source.name}: {each}" for each in found)
+    warnings += exposure_warnings(stored, state.policies, state)
     return reading.world(), (*reading.gaps(), *warnings, *_unused(manifests, left, home))
+
+
+def _namespaces_as_stored(manifests: Manifests, state: ClusterState) -> Iterator[Json]:
+    """Yield the files' new namespaces, with the label that the API server gives to each."""
+    names = {
+        key.namespace or key.name
+        for kind, key in manifests.objects
+        if key.namespace or kind == NAMESPACE.name
+    }
+    for name in names.union(each.key.namespace for each in manifests.subjects.values()):
+        known, body = state.namespaces.get(Key("", name)), NAMESPACE.stub(Key("", name))
+        if known is None or NAMESPACE_NAME not in known.labels:
+            body["metadata"]["labels"] = {**(known.labels if known else {}), NAMESPACE_NAME: name}
+            yield body
 
 
 async def _warnings(client: Client, manifests: Manifests) -> list[str]:

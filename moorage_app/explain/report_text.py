@@ -33,7 +33,7 @@ def print_report(report: Report, *, by_namespace: bool = False) -> None:
     else:
         say("No policy covers a pod here. To see what one would save: moorage report -f FILE")
     if moving := list(filter(_would_change, lines)):
-        heading("Forecast: once every policy that only observes or places is enforced")
+        heading("Forecast: once every policy is enforced, and repair has finished")
         print_table(_FORECAST_HEADERS, map(_forecast_cells, [*moving, report.total]))
     _print_uncovered(report.uncovered)
     say()

@@ -20,10 +20,10 @@ from moorage.controllers.spot.overdue import OverdueController
 from moorage.controllers.spot.policy_status import PolicyStatusController
 from moorage.controllers.spot.slots import SlotController
 from moorage.controllers.spot.status import StatusController
+from moorage.rules.policy.exposure import exposure_warnings
 from moorage.rules.spot.autoscaling.instance_types import has_spot_types
 from moorage.rules.spot.autoscaling.shortages import Shortages
 from moorage.rules.spot.no_effect import no_effect_warnings
-from moorage.rules.spot.status import left_on_spot
 from moorage.rules.spot.validation import (
     spot_warnings,
     validate_spot_policy,
@@ -47,14 +47,17 @@ def wire(wiring: Wiring) -> None:
             can_be_added = partial(has_spot_types, state=state)
             change.warnings.extend(spot_warnings(new, state.facts.values(), can_be_added))
             change.warnings.extend(no_effect_warnings(new, state))
+            after = state.policies.with_workload(new)
+            change.warnings.extend(exposure_warnings(state.policies, after, state))
         return errors
 
     async def policy_deletion_warnings(key: Key) -> list[str]:
-        return left_on_spot(syncer.spot_policies.get(key))
+        policies = syncer.state.policies
+        return list(exposure_warnings(policies, policies.without(key), syncer.state))
 
     async def deletion_warnings(key: Key) -> list[str]:
         subjects = await list_subjects(wiring.client, syncer.state, key.namespace)
-        return left_on_spot(syncer.workloads.get(key)) + [
+        return await policy_deletion_warnings(key) + [
             f"new pods of {each.kind} {each.key.name} will be refused, as its template has the "
             f"label {label.SPOT_WORKLOAD}={key.name}; remove that and {label.COMPONENT}"
             for each in subjects

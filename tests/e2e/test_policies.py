@@ -9,6 +9,8 @@ import yaml
 from moorage.apis.labels import DELETION_COST, SPOT_POLICY, SPOT_WORKLOAD
 from tests.builders import spot_policy
 from tests.e2e.harness import (
+    NEVER,
+    READY_AFTER,
     ApiError,
     condition,
     deployment,
@@ -156,6 +158,8 @@ def test_opt_outs_and_a_teams_own_policy_win_and_explain_says_so(cluster, kube, 
         "SpotPolicy high",
         "SpotPolicy all",
     ]
+    new = ask(cluster, "explain", file=deployment("web", "not-yet", labels={"a": "b"}))
+    assert new["plans"][0]["policy"] == "SpotPolicy high"
     text = cluster.cli("explain", "deployment/by-owner", "-n", shop).stdout
     assert "it has the label moorage.dev/spot=false" in " ".join(text.split())
 
@@ -197,7 +201,13 @@ def test_the_forecast_comes_true_and_withdraw_takes_it_back(cluster, kube, team,
             ("db", "RepairNeeded")
         ]
 
+        kube.annotate("Node", "steady", {READY_AFTER: NEVER})
         apply(kube, spot_policy(**rules, mode="Withdraw"))
+        wait_for(lambda: len(created(watch)) == 6 + 2)
+        status(kube, spot=2, onDemand=5)
+        withdrawn = condition(kube.get("SpotPolicy", "all"), "Withdrawn")
+        assert withdrawn["message"] == "4 pods not on demand yet"
+        kube.annotate("Node", "steady", {READY_AFTER: None})
         kube.kubectl("wait", "--for=condition=Withdrawn", "spotpolicy/all")
         settle(watch, ["steady"] * 7)
     assert [fewest_ready(watch, app) for app in ("web", "api", "db")] == [4, 2, 1]

@@ -299,3 +299,8 @@ spec:
                       nullable: true
               observedGeneration:
                 type: integer
+              observedAt:
+                format: date-time
+                type: string
+                description: When that generation was first seen.
+                nullable: true

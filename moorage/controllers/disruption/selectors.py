@@ -2,24 +2,29 @@
 
 from collections.abc import Mapping
 
+from moorage.apis.base import key_of
 from moorage.apis.core import DISRUPTION_BUDGET, SERVICE
-from moorage.apis.labels import POD_TEMPLATE_HASH
 from moorage.apis.selectors import LabelSelector
 from moorage.cluster.client import Client
 from moorage.rules.disruption.command import Command, Strategy
-from moorage.rules.disruption.release import loses_released_pod
+from moorage.rules.disruption.release import Selectors, why_release_is_lost
+
+
+async def list_selectors(client: Client, namespace: str = "") -> Selectors:
+    """Return the selectors of the Services and budgets, in one namespace or in all."""
+    found: dict[str, dict[str, LabelSelector]] = {}
+    for kind in (SERVICE, DISRUPTION_BUDGET):
+        for raw in await client.list(kind, namespace):
+            selector, key = raw["spec"].get("selector"), key_of(raw)
+            selector = {"matchLabels": selector} if selector and kind is SERVICE else selector
+            if selector:
+                own = found.setdefault(key.namespace, {})
+                own[f"{kind.name} {key.name}"] = LabelSelector.model_validate(selector)
+    return found
 
 
 async def selects_on_hash(client: Client, namespace: str, labels: Mapping[str, str]) -> str | None:
-    """Name a Service or a budget that would lose a released pod, as that has no hash label."""
-    for kind in (SERVICE, DISRUPTION_BUDGET):
-        for raw in await client.list(kind, namespace):
-            selector = raw["spec"].get("selector")
-            selector = {"matchLabels": selector} if selector and kind is SERVICE else selector
-            if selector and loses_released_pod(LabelSelector.model_validate(selector), labels):
-                name = f"{kind.name} {raw['metadata']['name']}"
-                return f"{name} selects on {POD_TEMPLATE_HASH}, which a released pod lacks"
-    return None
+    return why_release_is_lost(await list_selectors(client, namespace), namespace, labels)
 
 
 async def within_selectors(client: Client, command: Command) -> Command:

@@ -19,7 +19,7 @@ from moorage.rules.policy.component import Policy
 from moorage.rules.policy.refs import owner_ref
 from moorage.rules.policy.selection import exclusion_of, selecting
 from moorage.rules.spot.cost import Costing
-from moorage.rules.spot.policy_status import OwnerOutcome, policy_status
+from moorage.rules.spot.policy_status import OwnerOutcome, in_force_since, policy_status
 from moorage.rules.spot.status import ComponentSample, component_report, new_faults
 
 _BATCH_SECONDS = 0.2
@@ -108,7 +108,7 @@ class PolicyStatusController:
         state, (kind, key) = self._state, owner
         named = state.pods.by_ref.get(owner_ref(key.namespace, kind, key.name), {}).values()
         covering = set[Policy]()
-        for pod in distinct(each for each in named if each.active and maker_of(each) == owner):
+        for pod in distinct(each for each in named if maker_of(each) == owner):
             winner = state.policy_of(pod)
             for policy in selecting(pod, key.namespace, state):
                 if policy is winner:
@@ -117,7 +117,9 @@ class PolicyStatusController:
                     yield policy, obstacle
         for policy in covering:
             records = state.workloads.get(policy.key, policy.origin)
-            report = component_report(records, policy, state, self._context.now())
+            source = self._sources.get(policy.origin.key)
+            since = in_force_since(source) if source else None
+            report = component_report(records, policy, state, self._context.now(), since)
             yield policy, ComponentSample(report, Costing(state).bill(state.pods_of(policy)))
 
     async def _publish(self, name: str) -> None:

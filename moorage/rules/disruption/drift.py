@@ -66,7 +66,8 @@ class DriftDetector:
         self._state = state
         self._protected: dict[Hashable, str | None] = {}
         self._autoscaler = autoscaler = autoscaler_of(state)
-        self._paid_room = PaidRoom(state, autoscaler) if autoscaler else None
+        own = None if policy.moves_pods else policy.origin.key
+        self._paid_room = PaidRoom(state, autoscaler, own) if autoscaler else None
 
     def candidates(self) -> list[Candidate]:
         pods = [p for p in self._state.pods_of(self._policy) if p.active]

@@ -20,6 +20,7 @@ from moorage.rules.scheduling.spread import with_released_skipped
 from moorage.rules.spot.architecture import kept_architectures
 from moorage.rules.spot.autoscaling.autoscaler import autoscaler_of, has_no_spare_zone
 from moorage.rules.spot.autoscaling.capacity_label import KNOWN_KEYS
+from moorage.rules.spot.autoscaling.pinning import is_pinned_off_spot
 from moorage.rules.spot.node_rules import cached_filter
 from moorage.rules.spot.skew import Skew
 from moorage.rules.state import ClusterState, group_of
@@ -80,6 +81,12 @@ def _obstacle(
             return _IN_THE_WAY
         # It can add any node, unless the pod's template selects a capacity type by itself.
         controller = state.controller_of(pod)
+        if (
+            controller
+            and cause in _OPTIONAL
+            and is_pinned_off_spot(controller.spec.template.spec, state)
+        ):
+            return _NO_MATCH
         own = selected_keys(controller.spec.template.spec) if controller else set()
         is_free = own.isdisjoint({autoscaler.label.key, *KNOWN_KEYS})
         return None if is_free or cause not in (*_OPTIONAL, DisruptionReason.FLOOR) else _NO_MATCH

@@ -25,6 +25,9 @@ from moorage.rules.state import ClusterState, group_of
 DOOMED_COST = str(-(2**31))
 _ROLLOUT_REVISION = "deployment.kubernetes.io/revision"
 
+# By namespace, and then by the kind and name of the object that has the selector.
+Selectors = Mapping[str, Mapping[str, LabelSelector]]
+
 
 def deployment_of(pod: PodSummary) -> Key | None:
     """Return the key of the pod's Deployment, also for a released pod."""
@@ -112,6 +115,16 @@ def as_released(pod: PodSummary) -> PodSummary:
     labels = {key: value for key, value in pod.labels.items() if key != label.POD_TEMPLATE_HASH}
     owner = Owner(DEPLOYMENT.name, maker_of(pod)[1].name, "")
     return replace(pod, labels=labels | {label.RELEASED: "true"}, owner=owner)
+
+
+def why_release_is_lost(
+    selectors: Selectors, namespace: str, labels: Mapping[str, str]
+) -> str | None:
+    """Name a Service or a budget that would lose a released pod, as that has no hash label."""
+    for name, selector in selectors.get(namespace, {}).items():
+        if loses_released_pod(selector, labels):
+            return f"{name} selects on {label.POD_TEMPLATE_HASH}, which a released pod lacks"
+    return None
 
 
 def loses_released_pod(selector: LabelSelector, labels: Mapping[str, str]) -> bool:

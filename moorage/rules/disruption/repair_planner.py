@@ -26,6 +26,7 @@ from moorage.rules.spot.architecture import Architectures, architectures_of
 from moorage.rules.spot.autoscaling.autoscaler import autoscaler_of, has_no_spare_zone
 from moorage.rules.spot.autoscaling.capacity_label import KNOWN_KEYS
 from moorage.rules.spot.autoscaling.instance_types import has_spot_types
+from moorage.rules.spot.autoscaling.pinning import is_pinned_off_spot
 from moorage.rules.spot.facts import NodeFacts
 from moorage.rules.spot.placement import SchedulingCycle
 from moorage.rules.spot.skew import Skew
@@ -183,7 +184,10 @@ class RepairPlanner:
         ):
             return True
         is_for_floor = self._required(candidate, cycle) == signals.ON_DEMAND
-        has_types = is_for_floor or has_spot_types(self._policy, self._state)
+        has_types = is_for_floor or (
+            has_spot_types(self._policy, self._state)
+            and not is_pinned_off_spot(self._replacement.spec, self._state)
+        )
         return has_types and self._can_steer(candidate)
 
     def _required(self, candidate: Candidate, cycle: SchedulingCycle) -> str:

@@ -141,6 +141,8 @@ class OwnerAnswer(Model):
     moves: int = 0
     needs_restart: int = 0
     why_restart: str | None = None
+    # Why repair cannot start on it now. Its pods then count as staying.
+    why_held: str | None = None
 
 
 class CoverageAnswer(Model):

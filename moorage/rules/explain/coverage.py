@@ -61,6 +61,7 @@ def coverage_of(
                     moves=moves.replaced if moves else 0,
                     needs_restart=moves.needs_restart if moves else 0,
                     why_restart=moves.why_restart if moves else None,
+                    why_held=moves.why_held if moves else None,
                 )
             )
     return CoverageAnswer(

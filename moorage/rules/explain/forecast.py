@@ -1,7 +1,8 @@
 """What mode Enforce would move, found by running repair on a fork until nothing more improves."""
 
+import copy
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -12,8 +13,8 @@ from moorage.apis.spot import SpotWorkload
 from moorage.apis.spot_policy import SpotPolicy
 from moorage.rules.disruption.command import Candidate, Strategy
 from moorage.rules.disruption.drift import repair_state
-from moorage.rules.disruption.records import DisruptionReason
-from moorage.rules.disruption.release import as_released
+from moorage.rules.disruption.records import Backoff, DisruptionReason
+from moorage.rules.disruption.release import Selectors, as_released, why_release_is_lost
 from moorage.rules.disruption.repair import targets_first
 from moorage.rules.disruption.repair_planner import RepairPlanner
 from moorage.rules.explain.new_nodes import new_nodes
@@ -26,6 +27,7 @@ from moorage.rules.requests import pod_requests
 from moorage.rules.scheduling.simulate import simulate
 from moorage.rules.spot.autoscaling.autoscaler import autoscaler_of
 from moorage.rules.state import ClusterState, group_of
+from moorage.rules.wording import some_of
 
 # Each move forks the state, at a cost that grows with the nodes.
 MOST_MOVES_TIMES_NODES = 3_000_000
@@ -41,6 +43,8 @@ class Moves:
     replaced: int = 0
     needs_restart: int = 0
     why_restart: str | None = None
+    # Why repair cannot start now, though a pod needs it.
+    why_held: str | None = None
 
 
 class Forecast:
@@ -48,9 +52,18 @@ class Forecast:
 
     `repaired` is the cluster afterwards, and `restarted` that cluster once its users have also
     restarted the pods that Moorage may not replace. Beside an autoscaler, both have new nodes.
+    `selectors` is None if those of the Services and budgets could not be read.
     """
 
-    def __init__(self, world: World, policies: Iterable[Policy], *, restarts: bool = True) -> None:
+    def __init__(
+        self,
+        world: World,
+        policies: Iterable[Policy],
+        selectors: Selectors | None = None,
+        *,
+        restarts: bool = True,
+    ) -> None:
+        self._selectors = selectors
         self.moves: dict[tuple[str, Key], Moves] = defaultdict(Moves)
         # Whether it was cut short, at MOST_MOVES_TIMES_NODES.
         self.is_partial = False
@@ -96,6 +109,13 @@ class Forecast:
     def caveats(self) -> Iterator[str]:
         if self.is_partial:
             yield "the forecast was cut short in this large cluster; name one namespace with -n"
+        held = [
+            f"{kind} {key} ({m.why_held})" for (kind, key), m in self.moves.items() if m.why_held
+        ]
+        if held:
+            yield f"the forecast leaves out what repair cannot start on: {some_of(sorted(held))}"
+        if self._selectors is None and any(each.replaced for each in self.moves.values()):
+            yield "may not list services or budgets, so the forecast takes no account of them"
         if (autoscaler := autoscaler_of(self._today)) and self._has_policies:
             yield (
                 f"the forecast supposes that {autoscaler.name} adds nodes only of the types and in "
@@ -116,13 +136,13 @@ class Forecast:
 
     def _repair_one(self, policy: Policy) -> PodSummary | None:
         groups: dict[object, list[Candidate]] = defaultdict(list)
-        for each in repair_state(policy, self._state).candidates:
-            if not each.obstacle:
+        for each in self._candidates(policy):
+            if not (each.obstacle or self._is_held(each.pod, policy)):
                 groups[group_of(each.pod)].append(each)
         for candidates in groups.values():
             if not self._has_moves_left() or not (new := self._replacement(candidates[0].pod)):
                 continue
-            for state in self._fleets(policy):
+            for state in self._fleets(policy, new):
                 command = RepairPlanner(new, policy, state, self._world.now).plan(candidates)
                 if command and (
                     after := self._replaced(command.candidate.pod, new, state, command.strategy)
@@ -131,11 +151,40 @@ class Forecast:
                     return command.candidate.pod
         return None
 
+    def _candidates(self, policy: Policy) -> Sequence[Candidate]:
+        """Return the pods to repair, but for those that fill a node which an autoscaler keeps."""
+        candidates = repair_state(policy, self._state).candidates
+        if not (candidates and autoscaler_of(self._today)):
+            return candidates
+        autoscaled = copy.copy(self._state)
+        autoscaled.autoscaled, autoscaled.derived = True, self._today.derived
+        due = {each.pod.uid for each in repair_state(policy, autoscaled).candidates}
+        return [each for each in candidates if each.pod.uid in due]
+
+    def _is_held(self, pod: PodSummary, policy: Policy) -> bool:
+        owner = maker_of(pod)
+        if owner not in self.moves:
+            self.moves[owner].why_held = self._why_held(pod, policy)
+        return bool(self.moves[owner].why_held)
+
+    def _why_held(self, pod: PodSummary, policy: Policy) -> str | None:
+        """Return why repair would not start on the pod's owner as it is today."""
+        own = [each for each in self._state.pods_of(policy) if maker_of(each) == maker_of(pod)]
+        active, generation = [p for p in own if p.active], policy.origin.metadata.generation
+        for backoff in (Backoff.read(each.annotations) for each in active):
+            if backoff and backoff.generation == generation:
+                return backoff.cause
+        is_whole = len(active) == self._state.desired(pod) and len(set(map(group_of, active))) == 1
+        is_at_rest = is_whole and all(each.ready for each in active)
+        if not (is_at_rest or any(each.released for each in own)):
+            return "it is rolling out, or not all of its replicas are Ready"
+        return why_release_is_lost(self._selectors or {}, pod.namespace, pod.labels)
+
     def _restart(self, policy: Policy) -> None:
         """Replace each pod that repair leaves alone, where that would change its capacity type."""
         tried: set[str] = set()
         while self._has_moves_left():
-            candidates = repair_state(policy, self._state).candidates
+            candidates = self._candidates(policy)
             old = (each for each in candidates if self._today.knows(each.pod))
             candidate = next((e for e in old if e.obstacle and e.pod.uid not in tried), None)
             if candidate is None:
@@ -154,7 +203,7 @@ class Forecast:
         new = self._replacement(pod)
         if new is None or was is None:
             return None
-        for state in self._fleets(policy):
+        for state in self._fleets(policy, new):
             if after := self._replaced(pod, new, state, Strategy.AT_ONCE):
                 made = after.pods.get(new.key)
                 has_changed = made and after.facts[made.node_name].spot != was.spot
@@ -166,10 +215,10 @@ class Forecast:
         self.is_partial |= self._moves_left <= 0
         return not self.is_partial
 
-    def _fleets(self, policy: Policy) -> Iterator[ClusterState]:
+    def _fleets(self, policy: Policy, pod: Pod) -> Iterator[ClusterState]:
         """Yield the cluster as it is, and then with the nodes that an autoscaler could add."""
         yield self._state
-        if nodes := list(new_nodes(f"new/{next(self._numbers)}", policy, self._today)):
+        if nodes := list(new_nodes(f"new/{next(self._numbers)}", pod.spec, policy, self._today)):
             grown = self._state.fork()
             for node in nodes:
                 grown.put_node(node)

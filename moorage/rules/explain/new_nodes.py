@@ -7,11 +7,12 @@ from collections.abc import Iterator
 
 from moorage.apis import labels as label
 from moorage.apis.base import ObjectMeta
-from moorage.apis.core import Node, NodeSpec, NodeStatus
+from moorage.apis.core import Node, NodeSpec, NodeStatus, PodSpec
 from moorage.rules.policy.component import Policy
 from moorage.rules.requests import ONE_POD, add_to
 from moorage.rules.spot.autoscaling.autoscaler import autoscaler_of
 from moorage.rules.spot.autoscaling.instance_types import allowed_types
+from moorage.rules.spot.autoscaling.pinning import is_pinned_off_spot
 from moorage.rules.spot.facts import FREQUENCY_LABEL, PRICE_LABEL
 from moorage.rules.spot.signals import CAPACITY_LABEL, ON_DEMAND, SPOT
 from moorage.rules.state import ClusterState
@@ -34,13 +35,14 @@ def empty_node_like(model: Node, name: str, state: ClusterState) -> Node:
     )
 
 
-def new_nodes(prefix: str, policy: Policy, state: ClusterState) -> Iterator[Node]:
+def new_nodes(prefix: str, spec: PodSpec, policy: Policy, state: ClusterState) -> Iterator[Node]:
     """Yield a spot and an on-demand node for each kind of node there is, if the policy allows."""
     if autoscaler_of(state) is None:
         return
     models = {facts: name for name, facts in state.facts.items()}
+    capacity_types = (ON_DEMAND,) if is_pinned_off_spot(spec, state) else (SPOT, ON_DEMAND)
     for number, (facts, name) in enumerate(models.items()):
-        for capacity_type in (SPOT, ON_DEMAND):
+        for capacity_type in capacity_types:
             if allowed_types(policy, state, capacity_type).admit(facts):
                 node = empty_node_like(
                     state.nodes[name], f"{prefix}/{number}/{capacity_type}", state

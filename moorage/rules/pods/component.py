@@ -17,10 +17,9 @@ from moorage.rules.spot.autoscaling.autoscaler import autoscaler_of
 from moorage.rules.spot.autoscaling.terms import repeated_terms
 from moorage.rules.state import ClusterState
 
-_USES_NETWORK = "moorage.dev/uses-network"
 # An autoscaler cannot sum bandwidth, and adds no node for a pod that only the filter refuses.
 _ONE_NETWORK_POD_A_NODE = PodAffinityTerm(
-    label_selector=LabelSelector(match_labels={_USES_NETWORK: "true"}),
+    label_selector=LabelSelector(match_labels={label.USES_NETWORK: "true"}),
     namespace_selector=LabelSelector(),
     topology_key=label.HOSTNAME,
 )
@@ -58,7 +57,7 @@ def apply_component(draft: Draft, policies: Policies) -> None:
         and not (policy.affinity_targets or policy.companions)
         and autoscaler_of(state)
     ):
-        draft.label(_USES_NETWORK, "true")
+        draft.label(label.USES_NETWORK, "true")
         draft.avoid(_ONE_NETWORK_POD_A_NODE)
     skip_released_pods(draft, policy, state)
     draft.notes["spot"] = f"{source}: {policy.shared.summary}"

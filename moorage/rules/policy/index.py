@@ -81,6 +81,12 @@ class PolicyIndex:
             changed.put(workload)
         return changed
 
+    def without(self, key: Key) -> "PolicyIndex":
+        """Return a copy from which this object is removed."""
+        changed = self.with_workload(*filter(None, [self.workloads.get(key)]))
+        changed.remove(key)
+        return changed
+
     def put(self, workload: SpotWorkload | SpotPolicy) -> None:
         if isinstance(workload, SpotPolicy):
             self._put_spot_policy(workload)

@@ -79,7 +79,13 @@ def policy_status(
         problems=_problems(samples),
         conditions=with_withdrawn(conditions, withdrawing, now),
         observed_generation=source.metadata.generation,
+        observed_at=in_force_since(source) or now.replace(microsecond=0),
     )
+
+
+def in_force_since(source: SpotPolicy) -> datetime | None:
+    is_current = source.status.observed_generation == source.metadata.generation
+    return source.status.observed_at if is_current else None
 
 
 def _problems(samples: Mapping[tuple[str, Key], ComponentSample]) -> tuple[OwnerProblem, ...]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from moorage.apis.base import Condition, Resource
 from moorage.apis.spot import SpotWorkload
-from moorage.apis.spot_policy import SpotPolicy, SpotPolicyStatus
+from moorage.apis.spot_policy import SpotPolicyStatus
 from moorage.apis.spot_status import ComponentStatus, SpotWorkloadStatus, Stage
 from moorage.rules.conditions import with_condition
 from moorage.rules.disruption.drift import RepairState, repair_state
@@ -75,9 +75,16 @@ class ComponentSample(NamedTuple):
 
 
 def component_report(
-    workload: Resource, policy: Policy, state: ClusterState, now: datetime
+    workload: Resource,
+    policy: Policy,
+    state: ClusterState,
+    now: datetime,
+    since: datetime | None = None,
 ) -> ComponentReport:
-    """Report on one policy's pods. `workload` has the records of its evacuations."""
+    """Report on one policy's pods. `workload` has the records of its evacuations.
+
+    `since` is when a SpotPolicy's present spec came into force, if that is known.
+    """
     not_enforced = resolution_of(policy, state).not_enforced
     exempt = not_enforced == NotEnforced.EXEMPT_NAMESPACE
     untouched = exempt or not_enforced == NotEnforced.OBSERVE
@@ -115,9 +122,9 @@ def component_report(
     return ComponentReport(
         status=status,
         faults={name: cause for name, cause in faults.items() if cause},
-        unmutated=0 if untouched else _missed(pods, policy),
+        unmutated=0 if untouched else _missed(pods, policy, since),
         unmatched=None if pods else _unmatched(policy, state),
-        left_to_withdraw=status.spot + status.pending if policy.withdraws else None,
+        left_to_withdraw=_left_to_withdraw(policy, state) if policy.withdraws else None,
         immovable=sum(bool(each.obstacle) for each in repairs.candidates),
     )
 
@@ -202,19 +209,12 @@ def new_faults(before: _Status, after: _Status) -> list[Condition]:
     return [each for each in after.conditions if each.status == "True" and each.type in new]
 
 
-def left_on_spot(source: SpotWorkload | SpotPolicy | None) -> list[str]:
-    """Return the warning for the deletion of an object that protects pods on spot nodes."""
-    if isinstance(source, SpotWorkload):
-        modes = {name: own.mode or source.spec.mode for name, own in source.spec.components.items()}
-        components = source.status.components.items()
-        pods = sum(each.spot for name, each in components if modes.get(name) != "Observe")
-    else:
-        pods = source.status.spot if source and source.spec.mode != "Observe" else 0
-    warning = (
-        f"this leaves {count(pods, 'pod')} on spot nodes, unprotected unless another policy "
-        "covers them; mode: Withdraw moves pods back to on-demand nodes"
-    )
-    return [warning] if pods else []
+def _left_to_withdraw(policy: Policy, state: ClusterState) -> int:
+    """Count the pods on spot and those with no node. A released pod's replacement is not extra."""
+    pods = list(state.pods_of(policy))
+    on_spot = sum(p.node_name in state.facts and state.facts[p.node_name].spot for p in pods)
+    unplaced = sum(pod.active and not pod.node_name for pod in pods)
+    return on_spot + max(unplaced - sum(pod.released for pod in pods), 0)
 
 
 def _cut(message: str) -> str:
@@ -300,10 +300,11 @@ def _failed_attempt(repairs: RepairState, policy: Policy, state: ClusterState) -
     return f"a pod was evicted, and its replacement is no better; repair waits until {until}"
 
 
-def _missed(pods: Sequence[PodSummary], policy: Policy) -> int:
+def _missed(pods: Sequence[PodSummary], policy: Policy, in_force: datetime | None) -> int:
     """Count the pods that the webhook should have seen, and did not."""
     since = policy.origin.metadata.creation_timestamp
     if policy.owner:
         # A SpotPolicy may have come to cover the owner long after its own creation.
-        since = min((pod.created for pod in pods if REVISION in pod.annotations), default=None)
+        seen = (pod.created for pod in pods if REVISION in pod.annotations)
+        since = min(filter(None, (*seen, in_force)), default=None)
     return sum(REVISION not in p.annotations and p.created > since for p in pods) if since else 0

@@ -8,7 +8,7 @@ from moorage.apis.spot import Component, SpotWorkload
 from moorage.apis.spot_policy import SpotPolicy
 from moorage.rules.catalog.cells import BUCKETS
 from moorage.rules.policy.affinity import together_with
-from moorage.rules.policy.component import Policy, stated_policies
+from moorage.rules.policy.component import APP_LABEL, Policy, stated_policies
 from moorage.rules.spot.facts import NodeFacts
 from moorage.rules.spot.node_rules import why_no_spot
 from moorage.rules.validation import (
@@ -26,7 +26,15 @@ MOST_COMPONENTS = 200
 _LONGEST_LABEL = 63
 # Every new pod in the cluster is matched against a SpotPolicy's selectors.
 _MOST_TERMS = 64
-_UNSTABLE_LABELS = (label.SPOT_POLICY, label.RELEASED, label.POD_TEMPLATE_HASH)
+_UNSTABLE_LABELS = (
+    label.SPOT_POLICY,
+    label.RELEASED,
+    label.POD_TEMPLATE_HASH,
+    label.USES_NETWORK,
+    label.SPOT_WORKLOAD,
+    label.COMPONENT,
+    APP_LABEL,
+)
 # Far beyond any machine: a value past these is in the wrong unit, such as MiB or millicores.
 _RANGES = {"vCPUs": 4096, "memory": 65536, "network": 100_000, "frequency": len(BUCKETS) - 1}
 _FLOOR = re.compile(r"[0-9]{1,9}|(?:100|[0-9]{1,2})%")
@@ -44,11 +52,10 @@ def validate_spot_policy(policy: SpotPolicy) -> Errors:
         terms = len(selector.match_labels) + len(selector.match_expressions)
         yield from check_at_most(path, terms, _MOST_TERMS)
         yield from check_selector(path, selector) if terms <= _MOST_TERMS else ()
-    for key in _UNSTABLE_LABELS:
-        named = {*spec.selector.match_labels, *(r.key for r in spec.selector.match_expressions)}
-        if key in named:
-            message = f"cannot use {key}, as Moorage changes that label of a pod that it covers"
-            yield FieldError("spec.selector", message)
+    named = {*spec.selector.match_labels, *(each.key for each in spec.selector.match_expressions)}
+    for key in sorted(named.intersection(_UNSTABLE_LABELS)):
+        message = f"cannot use {key}, as Moorage changes that label of a pod that it covers"
+        yield FieldError("spec.selector", message)
     if not spec.kinds:
         yield FieldError(
             "spec.kinds", "is empty, so it covers nothing; leave it out for Deployment"

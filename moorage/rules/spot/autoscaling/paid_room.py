@@ -6,6 +6,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
 
+from moorage.apis.base import Key
 from moorage.apis.labels import SLOT
 from moorage.apis.quantity import ZERO
 from moorage.rules.disruption.protection import (
@@ -43,10 +44,14 @@ class _Staying(NamedTuple):
 class PaidRoom:
     """Estimates, from requests alone, which on-demand nodes the autoscaler could remove or shrink.
 
-    It caches its answers, so make a new one after the state changes.
+    It caches its answers, so make a new one after the state changes. The pods of the object with
+    the key `as_enforced` count as movable while it only observes or places them.
     """
 
-    def __init__(self, state: ClusterState, autoscaler: NodeAutoscaler) -> None:
+    def __init__(
+        self, state: ClusterState, autoscaler: NodeAutoscaler, as_enforced: Key | None = None
+    ) -> None:
+        self._as_enforced = as_enforced
         self._state = state
         self._autoscaler = autoscaler
         self._stays_paid: dict[str, bool] = {}
@@ -129,7 +134,7 @@ class PaidRoom:
             peers = counts.floor_slots if slot and slot.is_floor else counts.on_demand
             self._leaves[key] = (
                 policy is not None
-                and policy.mode == "Enforce"
+                and (policy.mode == "Enforce" or policy.origin.key == self._as_enforced)
                 and peers > policy.floor(state.desired(pod))
                 and not why_not_repaired(pod, policy, state)
             )

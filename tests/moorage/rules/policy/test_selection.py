@@ -8,10 +8,11 @@ from moorage.apis.core import Pod
 from moorage.apis.spot_policy import SpotPolicy
 from moorage.rules.explain.coverage import why_not_applied
 from moorage.rules.pod_summary import summarize
+from moorage.rules.policy.exposure import exposed_by
 from moorage.rules.policy.resolution import resolve_policy
 from moorage.rules.policy.selection import selecting
 from moorage.rules.spot.validation import validate_spot_policy
-from tests.builders import cluster_state, namespaces, pod, raw_pod, spot_policy, spot_workload
+from tests.builders import cluster_state, namespaces, node, pod, raw_pod, spot_policy, spot_workload
 from tests.moorage.rules.pods.mutating import expression, flavor, mutated, node_affinity
 
 OUT = {"moorage.dev/spot": "false"}
@@ -180,6 +181,34 @@ def test_an_invalid_version_never_widens_or_loosens_a_policy():
         state.policies.put(SpotPolicy.model_validate(spot_policy(frequency=frequency)))
     resolution = resolve_policy(pod(of="web"), state)
     assert (resolution.enforced.spec.frequency, resolution.may_repair) == (1, False)
+
+
+def test_a_change_that_leaves_pods_on_spot_unprotected_is_warned_of():
+    pods = [pod(of=name, nodeName=on) for name in ("web", "api") for on in ("spot", "steady")]
+    nodes = [node("spot"), node("steady", spot=False)]
+    state = cluster_state(nodes, [spot_policy(), spot_workload(api={})], pods=pods)
+    now = state.policies
+
+    def exposed(after):
+        return {key.name: count for (_, key), count in exposed_by(now, after, state).items()}
+
+    def edited(*arguments, **spec):
+        return now.with_workload(SpotPolicy.model_validate(spot_policy(*arguments, **spec)))
+
+    assert exposed(now.without(Key("", "all"))) == {"web": 1}
+    assert exposed(edited(selector={"matchLabels": {"a": "b"}})) == {"web": 1}
+    assert exposed(edited("trial", priority=1, mode="Observe")) == {"web": 1}
+    assert exposed(now.without(Key("shop", "shop"))) == exposed(edited(mode="Withdraw")) == {}
+
+
+def test_the_owners_that_reserve_bandwidth_are_kept_up_without_a_scan(monkeypatch):
+    first = pod(of="web")
+    state = cluster_state([], [spot_policy(network=2)], pods=[first])
+    assert {each.name for each in state.networked()} == {"Deployment/web"}
+    monkeypatch.setattr(state, "selected_policies", None)
+    state.put_pod(summarize(pod(of="api")))
+    state.remove_pod(first.key)
+    assert {each.name for each in state.networked()} == {"Deployment/api"}
 
 
 def expressions(*each):

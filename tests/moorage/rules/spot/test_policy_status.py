@@ -5,7 +5,7 @@ from moorage.apis.spot_policy import SpotPolicy
 from moorage.rules.policy.selection import Exclusion
 from moorage.rules.spot.cost import Costing
 from moorage.rules.spot.policy_status import MOST_PROBLEMS, policy_status
-from moorage.rules.spot.status import ComponentSample, component_report, left_on_spot
+from moorage.rules.spot.status import ComponentSample, component_report
 from tests.builders import NOW, cluster_state, deployment, node, pod, spot_policy
 
 NODES = [node("spot", price=1), node("steady", spot=False, price=4)]
@@ -61,10 +61,25 @@ def test_withdrawn_holds_once_no_pod_is_on_spot():
     assert withdrawn("steady", "steady", mode="Enforce") is None
 
 
-def test_a_deletion_warns_of_the_pods_that_it_leaves_on_spot():
-    def warnings(mode, spot):
-        stored = spot_policy(mode=mode) | {"status": {"spot": spot}}
-        return left_on_spot(SpotPolicy.model_validate(stored))
+def test_a_released_pod_on_spot_is_not_withdrawn_though_its_replacement_has_a_node():
+    owner = {"kind": "Deployment", "name": "web", "uid": "web", "controller": True}
+    metadata, labels = {"ownerReferences": [owner]}, {"moorage.dev/released": "true"}
+    pods = [
+        pod(metadata=metadata, labels=labels, nodeName="spot"),
+        *replicas("web", "steady", "steady"),
+    ]
+    assert (
+        find_condition(status_of(pods, mode="Withdraw").conditions, "Withdrawn").status == "False"
+    )
 
-    assert "leaves 3 pods on spot nodes" in warnings("Enforce", 3)[0]
-    assert warnings("Enforce", 0) == warnings("Observe", 3) == []
+
+def test_pods_that_all_missed_the_webhook_count_from_when_the_spec_came_into_force():
+    late = pod(of="web", nodeName="spot", metadata={"creationTimestamp": "2029-06-01T00:00:00Z"})
+    state = cluster_state(NODES, [spot_policy()], pods=[late])
+    (policy,) = state.selected_policies()
+    times = NOW.replace(year=2028), NOW, None
+    assert [component_report(policy.origin, policy, state, NOW, t).unmutated for t in times] == [
+        1,
+        0,
+        0,
+    ]
