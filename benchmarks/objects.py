@@ -14,10 +14,10 @@ from moorage.apis.quantity import format_quantity, parse_quantity
 from moorage.apis.spot import SPOT_WORKLOAD, SpotWorkload
 from moorage.apis.spot_policy import SPOT_POLICY, SpotPolicy
 from moorage.rules.pods.mutation import mutate
+from moorage.rules.pods.patch import patch_for
 from moorage.rules.pods.policies import Policies
 from moorage.rules.policy.index import PolicyIndex
 from moorage.rules.state import ClusterState
-from webhooks.pods import patch_for
 
 _GRACE = {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
 

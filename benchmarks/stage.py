@@ -1,4 +1,4 @@
-"""A control plane for a benchmark. It has no controllers, which would take a share of the cores."""
+"""Control planes for benchmarks. A Stage has no controllers, which would take CPU time."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -61,15 +61,7 @@ class Stage(ControlPlane):
 
     @cached_property
     def certificates(self) -> Path:
-        """A folder with tls.crt, tls.key and ca.crt, for any server on loopback."""
-        folder, now = self.directory / "certificates", datetime.now(UTC)
-        authority = new_authority(now)
-        leaf = new_leaf(authority, [LOOPBACK], now)
-        folder.mkdir()
-        (folder / "ca.crt").write_bytes(to_pem([authority.certificate]))
-        (folder / "tls.crt").write_bytes(to_pem([leaf.certificate]))
-        (folder / "tls.key").write_bytes(leaf.key_pem)
-        return folder
+        return write_certificates(self.directory / "certificates")
 
     def replica(self, *, registered: bool = False) -> Replica:
         """Unless its webhooks are `registered`, pods can be created while it is down."""
@@ -104,6 +96,35 @@ class Stage(ControlPlane):
     def latest_version(self, kind: Kind[Resource]) -> int:
         page = self.session.call("GET", kind.path(), query={"limit": "1"}).body
         return int(page["metadata"]["resourceVersion"])
+
+
+def write_certificates(folder: Path) -> Path:
+    """Make a folder with tls.crt, tls.key and ca.crt, for any server on loopback."""
+    now = datetime.now(UTC)
+    authority = new_authority(now)
+    leaf = new_leaf(authority, [LOOPBACK], now)
+    folder.mkdir()
+    (folder / "ca.crt").write_bytes(to_pem([authority.certificate]))
+    (folder / "tls.crt").write_bytes(to_pem([leaf.certificate]))
+    (folder / "tls.key").write_bytes(leaf.key_pem)
+    return folder
+
+
+@contextmanager
+def whole_cluster(*flags: str, moorage: bool = True) -> Iterator[ControlPlane]:
+    """A control plane with its scheduler and controllers, and Moorage with these flags."""
+    with ControlPlane() as plane:
+        plane.start_api_server()
+        install_kinds(plane)
+        plane.start_scheduler()
+        plane.start_controllers()
+        plane.wait_for_controllers()
+        if moorage:
+            replica = Replica(plane, install_account(plane))
+            replica.start_server(["--shutdown-delay=0", *flags])
+            replica.start_scheduler()
+            replica.wait_ready()
+        yield plane
 
 
 @contextmanager

@@ -8,6 +8,8 @@ from moorage.apis.flavor import ResourceFlavor
 from moorage.apis.kueue import API_VERSION, JOB_UID, QUEUE_NAME, ClusterQueue, LocalQueue, Workload
 from moorage.apis.pod_defaults import LimitRange, PriorityClass, RuntimeClass
 from moorage.rules.jobs.batch import BatchJob
+from moorage.rules.pods.policies import Policies
+from moorage.rules.queues import eviction
 from moorage.rules.queues.demand import PodDefaults
 from moorage.rules.queues.scheduler import QueueScheduler
 from moorage.rules.queues.view import QueueView
@@ -25,15 +27,24 @@ def flavor(name="default", *, taints=(), **labels):
     return _object("ResourceFlavor", name, labels=labels, taints=list(taints))
 
 
-def cluster_queue(name="team", *, cohort="", strict=False, selector={}, gpu=None, **resources):  # noqa: B006
-    """Each resource is {flavor: quota}, or the quota of `default`: a min, or (min, max)."""
+ALL = {}
+
+
+def cluster_queue(
+    name="team", *, cohort="", strict=False, selector=ALL, gpu=None, more=None, **resources
+):
+    """Each resource is {flavor: quota}, or the quota of `default`. `more` adds to the spec.
+
+    A quota is a min, or (min, max), or (min, max, lendingLimit).
+    """
 
     def flavors(quotas):
         for flavor_name, quota in (
             quotas if isinstance(quotas, dict) else {"default": quotas}
         ).items():
             bounds = quota if isinstance(quota, tuple) else (quota,)
-            yield {"name": flavor_name, "quota": dict(zip(("min", "max"), bounds, strict=False))}
+            named = zip(("min", "max", "lendingLimit"), bounds, strict=False)
+            yield {"name": flavor_name, "quota": {k: size for k, size in named if size is not None}}
 
     resources |= {} if gpu is None else {GPU: gpu}
     spec = {
@@ -42,7 +53,11 @@ def cluster_queue(name="team", *, cohort="", strict=False, selector={}, gpu=None
     }
     spec |= {"cohort": cohort} if cohort else {}
     spec |= {} if selector is None else {"namespaceSelector": selector}
-    return _object("ClusterQueue", name, spec=spec)
+    return _object("ClusterQueue", name, spec=spec | (more or {}))
+
+
+def preempting(reclaim="Never", within="Never"):
+    return {"preemption": {"reclaimWithinCohort": reclaim, "withinClusterQueue": within}}
 
 
 def local_queue(name="team", namespace="lab", *, to=None):
@@ -96,6 +111,20 @@ def job_workload(given=None, *, name="j", job_uid="j", status=None):
     return raw | {"status": status or {}}
 
 
+def job_set(name, namespace):
+    """In the namespace's queue: a driver and two Jobs of two workers, each pod of 1 cpu."""
+
+    def part(name, replicas, pods):
+        template = {"spec": pod_set(cpu=1, restartPolicy="Never")["spec"]}
+        spec = {"parallelism": pods, "completions": pods, "backoffLimit": 0, "template": template}
+        return {"name": name, "replicas": replicas, "template": {"spec": spec}}
+
+    spec = {"replicatedJobs": [part("driver", 1, 1), part("workers", 2, 2)]}
+    raw = _object("JobSet", name, namespace, "jobset.x-k8s.io/v1alpha2", spec=spec)
+    raw["metadata"]["labels"] = {QUEUE_NAME: namespace}
+    return raw
+
+
 def limit_range(namespace="lab", name="defaults", **requests):
     limits = [{"type": "Container", "defaultRequest": requests}]
     return _object("LimitRange", name, namespace, "v1", spec={"limits": limits})
@@ -132,7 +161,7 @@ class InMemoryQueues:
     a LocalQueue of the same name in `lab`.
     """
 
-    def __init__(self, *objects):
+    def __init__(self, *objects, policies=None, autoscaled=True):
         self.stores = stores = {kind: {} for kind in _MODELS}
         self.jobs = {}
         self.view = QueueView(
@@ -142,6 +171,13 @@ class InMemoryQueues:
             namespaces=stores["Namespace"],
             workloads=stores["Workload"],
             jobs=self.jobs,
+            policies=(policies := policies or Policies()),
+            may_add_nodes=lambda: autoscaled,
+            pods_naming=lambda key: [
+                pod
+                for pod in policies.state.pods
+                if pod.labels.get("moorage.dev/workload") == key.name
+            ],
             workloads_by_job=lambda uid: [
                 each for each in stores["Workload"].values() if each.labels.get(JOB_UID) == uid
             ],
@@ -155,6 +191,7 @@ class InMemoryQueues:
         )
         self.scheduler = QueueScheduler(self.view)
         self._versions = count(1)
+        policies.flavors = stores["ResourceFlavor"]
         self.put(namespace(), flavor(), *objects)
 
     def put(self, *objects):
@@ -192,11 +229,28 @@ class InMemoryQueues:
         self.edit(name, status=FINISHED)
 
     def reserve(self):
-        self.sync()
-        while self.scheduler.cohorts_to_try:
+        while self.sync().cohorts_to_try:
             if assumed := self.scheduler.reserve(next(iter(self.scheduler.cohorts_to_try))):
                 return assumed
         return None
+
+    def get(self, name):
+        return self.view.workloads[self.key(name)]
+
+    def victims(self):
+        return sorted(key.name for key in self.scheduler.victims)
+
+    def evict(self, name, cause=None, now=NOW):
+        """Write the condition Evicted, by default for the preemption that has chosen it."""
+        preemption = self.scheduler.victims.get(self.key(name))
+        cause = cause or eviction.preempted_by(preemption)
+        status = eviction.evicted(self.get(name), cause, self.view, now, preemption)
+        self.edit(name, status=status.to_json())
+
+    def requeue(self, name, now=NOW):
+        """Take the steps that follow once an evicted Workload's pods have gone."""
+        self.edit(name, **eviction.release_patch(self.get(name), self.view)["spec"])
+        self.edit(name, status=eviction.requeued(self.get(name), now)[0].to_json())
 
     def store(self, assumed):
         self.edit(str(assumed.workload.key), admission=assumed.admission.to_json())

@@ -9,12 +9,12 @@ from aiohttp import web
 
 from moorage.apis.base import Json, Key, Kind, Resource
 from moorage.apis.core import Pod
-from moorage.rules.pods.draft import AdmissionDenied, Draft, Edit
+from moorage.rules.pods.draft import AdmissionDenied, Draft
 from moorage.rules.pods.mutation import mutate
+from moorage.rules.pods.patch import patch_for
 from moorage.rules.pods.policies import Policies
 from moorage.rules.pods.workload import check_resize
 from moorage.serving import REFUSALS
-from webhooks.patch import Patch
 from webhooks.review import ALLOW, AdmissionResponse, Request, Review, add_review_route
 
 ROUTE = "/mutate/pods"
@@ -91,16 +91,3 @@ def _editable_pod(body: bytes) -> Json:
         return dict(msgspec.json.decode(body, type=_Review).request.object)
     except msgspec.DecodeError as error:
         raise web.HTTPBadRequest(text=f"malformed request: {error}\n") from error
-
-
-def patch_for(pod: Json, edits: Iterable[Edit]) -> list[Json]:
-    """Return the JSON Patch operations for these edits, and apply them to `pod` in place."""
-    patch = Patch(pod)
-    for action, path, value in edits:
-        if action == "set":
-            patch.set(path, value)
-        elif action == "append":
-            patch.append(path, value)
-        else:
-            patch.remove(path)
-    return patch.operations

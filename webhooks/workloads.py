@@ -12,14 +12,15 @@ from moorage.apis.kueue import (
     ARRIVAL,
     CLUSTER_QUEUE,
     DEFAULT_POD_SET,
+    WORKLOAD_PRIORITY_SOURCE,
     Workload,
     WorkloadSpec,
 )
 from moorage.cluster.client import Client
 from moorage.cluster.queues import QueueCache
+from moorage.rules.pods.patch import Patch
 from moorage.rules.queues.validation import check_workload, stored_pod_sets
 from moorage.rules.validation import FieldError
-from webhooks.patch import Patch
 from webhooks.resources import Change, Check
 from webhooks.review import ALLOW, AdmissionResponse, Request, Review, UserInfo, add_review_route
 
@@ -40,6 +41,7 @@ class _PodSetName(Model):
 class _PartialSpec(Model):
     priority: int | None = None
     priority_class_name: str = ""
+    priority_class_source: str = ""
     pod_sets: tuple[_PodSetName, ...] = ()
 
 
@@ -98,7 +100,9 @@ def workload_check(queues: QueueCache, client: Client) -> Check[Workload]:
 async def _priority(queues: QueueCache, spec: WorkloadSpec) -> int | None:
     """Return the priority. A class that the cache lacks is fetched, as it may be brand new."""
     if queues.defaults.priority(spec) is None:
-        await queues.priority_classes.refresh(Key("", spec.priority_class_name))
+        is_own = spec.priority_class_source == WORKLOAD_PRIORITY_SOURCE
+        classes = queues.workload_priority_classes if is_own else queues.priority_classes
+        await classes.refresh(Key("", spec.priority_class_name))
     return queues.defaults.priority(spec)
 
 

@@ -10,6 +10,8 @@ from moorage.apis.kueue import DEFAULT_POD_SET, QUEUE_NAME, Admission
 GRANT = "moorage.dev/grant"
 # The time by which all pods must be Ready. Removed once they are.
 READY_BY = "moorage.dev/ready-by"
+# With the value Continue, an interruption takes only the pods on that node.
+ON_INTERRUPTION = "moorage.dev/on-interruption"
 
 
 class Grant(Model):
@@ -35,10 +37,40 @@ class Grant(Model):
         return self.model_dump_json(exclude_none=True)
 
 
+class Queued(Resource):
+    """An object that can name a queue."""
+
+    @property
+    def queue_name(self) -> str:
+        return self.annotations.get(QUEUE_NAME) or self.labels.get(QUEUE_NAME, "")
+
+    @property
+    def grant(self) -> Grant | None:
+        if not self.queue_name or GRANT not in self.annotations:
+            return None
+        try:
+            return Grant.model_validate_json(self.annotations[GRANT])
+        except ValidationError:
+            return None
+
+
+class _PodConditionPattern(Model):
+    type: str = ""
+
+
+class PodFailureRule(Model):
+    on_pod_conditions: tuple[_PodConditionPattern, ...] | None = None
+
+
+class PodFailurePolicy(Model):
+    rules: tuple[PodFailureRule, ...] | None = None
+
+
 class JobSpec(Model):
     parallelism: int = 1
     completions: int | None = None
     suspend: bool = False
+    pod_failure_policy: PodFailurePolicy | None = None
     template: PodTemplate = PodTemplate()
 
 
@@ -51,19 +83,21 @@ class JobStatus(Model):
     conditions: tuple[Condition, ...] = ()
 
 
-class Job(Resource):
+class Job(Queued):
     spec: JobSpec = JobSpec()
     status: JobStatus = JobStatus()
-
-    @property
-    def queue_name(self) -> str:
-        return self.annotations.get(QUEUE_NAME) or self.labels.get(QUEUE_NAME, "")
 
     @property
     def pod_count(self) -> int:
         """The most pods that the Job runs at once."""
         parallelism, completions = self.spec.parallelism, self.spec.completions
         return parallelism if completions is None else min(parallelism, completions)
+
+    @property
+    def reclaimable_pods(self) -> int:
+        """How many fewer pods than `pod_count` it will ever run at once again."""
+        completions = self.pod_count if self.spec.completions is None else self.spec.completions
+        return self.pod_count - min(self.pod_count, max(completions - self.status.succeeded, 0))
 
     @property
     def has_pods(self) -> bool:
@@ -74,15 +108,6 @@ class Job(Resource):
         """The condition Complete or Failed, once the Job has ended."""
         ends = (each for each in self.status.conditions if each.type in ("Complete", "Failed"))
         return next((each for each in ends if each.status == "True"), None)
-
-    @property
-    def grant(self) -> Grant | None:
-        if not self.queue_name or GRANT not in self.annotations:
-            return None
-        try:
-            return Grant.model_validate_json(self.annotations[GRANT])
-        except ValidationError:
-            return None
 
 
 JOB = Kind("batch/v1", "Job", "jobs", Job)

@@ -53,6 +53,7 @@ class PodSpec(Model):
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     scheduler_name: str = "default-scheduler"
     scheduling_gates: tuple[SchedulingGate, ...] = ()
+    restart_policy: str = ""
     priority: int | None = None
     priority_class_name: str = ""
     runtime_class_name: str | None = None

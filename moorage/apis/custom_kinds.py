@@ -4,7 +4,7 @@ from moorage.apis.base import CustomKind, Resource
 from moorage.apis.deckhouse import NODE_GROUP
 from moorage.apis.flavor import RESOURCE_FLAVOR
 from moorage.apis.infra import INFRA_SCHEDULER, MACHINE_SET_MANAGED
-from moorage.apis.kueue import CLUSTER_QUEUE, LOCAL_QUEUE, WORKLOAD
+from moorage.apis.kueue import CLUSTER_QUEUE, LOCAL_QUEUE, WORKLOAD, WORKLOAD_PRIORITY_CLASS
 from moorage.apis.spot import SPOT_WORKLOAD
 from moorage.apis.spot_policy import SPOT_POLICY
 from moorage.apis.topology import NODE_TOPOLOGY
@@ -17,6 +17,7 @@ CUSTOM_KINDS: tuple[CustomKind[Resource], ...] = (
     CLUSTER_QUEUE,
     LOCAL_QUEUE,
     WORKLOAD,
+    WORKLOAD_PRIORITY_CLASS,
     NODE_GROUP,
     INFRA_SCHEDULER,
     MACHINE_SET_MANAGED,

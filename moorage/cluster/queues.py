@@ -1,18 +1,35 @@
 """The informers that queueing reads. They stay empty if another Kueue owns the queue CRDs."""
 
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from moorage.apis.batch import JOB, Job
+from moorage.apis import labels as label
+from moorage.apis.base import Key
+from moorage.apis.batch import JOB, Queued
+from moorage.apis.core import POD, Pod
 from moorage.apis.flavor import RESOURCE_FLAVOR
-from moorage.apis.kueue import CLUSTER_QUEUE, JOB_UID, LOCAL_QUEUE, WORKLOAD
-from moorage.apis.labels import FLAVOR
+from moorage.apis.jobset import JOB_SET
+from moorage.apis.kueue import (
+    CLUSTER_QUEUE,
+    JOB_UID,
+    LOCAL_QUEUE,
+    MANAGED,
+    WORKLOAD,
+    WORKLOAD_PRIORITY_CLASS,
+)
 from moorage.apis.pod_defaults import LIMIT_RANGE, PRIORITY_CLASS, RUNTIME_CLASS
+from moorage.apis.spot import SPOT_WORKLOAD
 from moorage.cluster.cache import Cache
 from moorage.cluster.informer import Informer
 from moorage.errors import MoorageError
 from moorage.rules.jobs.batch import BatchJob
 from moorage.rules.jobs.framework import GenericJob
+from moorage.rules.jobs.job_set import JobSetJob
+from moorage.rules.jobs.pods import PodGroup, job_uid_of
+from moorage.rules.pod_summary import PodSummary
+from moorage.rules.pods.policies import Policies
 from moorage.rules.queues.demand import PodDefaults
 from moorage.rules.queues.view import QueueView
 
@@ -23,15 +40,23 @@ def follow_pod_defaults(cache: Cache) -> PodDefaults:
         limit_ranges_in=limit_ranges.index(lambda each: (each.namespace,)).__getitem__,
         runtime_classes=cache.informer(RUNTIME_CLASS, only_with=WORKLOAD),
         priority_classes=cache.informer(PRIORITY_CLASS, only_with=WORKLOAD),
+        workload_priority_classes=cache.informer(WORKLOAD_PRIORITY_CLASS, only_with=WORKLOAD),
     )
 
 
 class QueueCache:
-    def __init__(self, cache: Cache) -> None:
+    """`policies` has what the pod webhook reads, by which a job's pods are foreseen."""
+
+    def __init__(self, cache: Cache, policies: Policies | None = None) -> None:
+        policies = policies or Policies()
         self._cache = cache
         follow = partial(cache.informer, only_with=WORKLOAD)
         self.workloads = follow(WORKLOAD)
         self.jobs = follow(JOB)
+        self.job_sets = follow(JOB_SET)
+        self.plain_pods = cache.informer(POD, labels=f"{MANAGED}=true", only_with=WORKLOAD)
+        self.workload_priority_classes = follow(WORKLOAD_PRIORITY_CLASS)
+        self.job_sets.optional = self.workload_priority_classes.optional = True
         self.limit_ranges = follow(LIMIT_RANGE)
         self.runtime_classes = follow(RUNTIME_CLASS)
         self.priority_classes = follow(PRIORITY_CLASS)
@@ -41,11 +66,18 @@ class QueueCache:
         self.namespaces = cache.namespaces
         self.workloads_in = self.workloads.index(lambda each: (each.namespace,))
         self.workloads_asking_for = self.workloads.index(
-            lambda each: filter(None, [each.labels.get(FLAVOR)])
+            lambda each: filter(None, [each.labels.get(label.FLAVOR)])
         )
         self.defaults = follow_pod_defaults(cache)
         self._queued_jobs: dict[str, GenericJob] = {}
-        self.jobs.subscribe(self._on_job)
+        self._by_workload: dict[Key, set[str]] = {}
+        # Each is called with a queued job's old and new version, after the view has the new one.
+        self.job_handlers: list[Callable[[GenericJob | None, GenericJob | None], None]] = []
+        self._pods_of_job = self.plain_pods.index(lambda pod: [job_uid_of(pod)])
+        self.jobs.subscribe(partial(self._on_job, BatchJob))
+        self.job_sets.subscribe(partial(self._on_job, JobSetJob))
+        self.plain_pods.subscribe(self._on_plain_pod)
+        pods_naming = cache.pods.index(_workload_named)
         by_job = self.workloads.index(lambda each: filter(None, [each.labels.get(JOB_UID)]))
         self.view = QueueView(
             cluster_queues=self.cluster_queues,
@@ -58,6 +90,11 @@ class QueueCache:
             defaults=self.defaults,
             unreadable_queues=self.cluster_queues.invalid,
             unreadable_workloads=self.workloads.invalid,
+            policies=policies,
+            pods_naming=pods_naming.__getitem__,
+            # Autoscalers are detected only where the spot feature is installed.
+            may_add_nodes=lambda: policies.state.autoscaled or not cache.owns(SPOT_WORKLOAD),
+            now=lambda: datetime.now(UTC),
         )
 
     def enabled(self) -> bool:
@@ -70,8 +107,42 @@ class QueueCache:
     def informers(self) -> list[Informer[Any]]:
         return [each for each in vars(self).values() if isinstance(each, Informer)]
 
-    def _on_job(self, old: Job | None, new: Job | None) -> None:
+    def jobs_needing(self, workload: Key) -> Iterable[str]:
+        """Return the UIDs of the queued jobs whose Workload has, or would have, this name."""
+        return self._by_workload.get(workload, ())
+
+    def informer_of(self, job: GenericJob) -> Informer[Any]:
+        informers: dict[str, Informer[Any]] = {
+            JOB_SET.name: self.job_sets,
+            POD.name: self.plain_pods,
+        }
+        return informers.get(job.kind.name, self.jobs)
+
+    def _on_job(
+        self, adapter: Callable[[Any], GenericJob], old: Queued | None, new: Queued | None
+    ) -> None:
+        if changed := new or old:
+            self._put_job(changed.uid, adapter(new) if new and new.queue_name else None)
+
+    def _on_plain_pod(self, old: Pod | None, new: Pod | None) -> None:
+        for uid in {job_uid_of(pod) for pod in (old, new) if pod}:
+            pods = self._pods_of_job[uid]
+            group = PodGroup(pods) if pods else None
+            self._put_job(uid, group if group and group.queue_name else None)
+
+    def _put_job(self, uid: str, job: GenericJob | None) -> None:
+        old = self._queued_jobs.pop(uid, None)
         if old:
-            self._queued_jobs.pop(old.uid, None)
-        if new and new.queue_name:
-            self._queued_jobs[new.uid] = BatchJob(new)
+            self._by_workload[old.workload_key].discard(uid)
+            if not self._by_workload[old.workload_key]:
+                del self._by_workload[old.workload_key]
+        if job:
+            self._queued_jobs[uid] = job
+            self._by_workload.setdefault(job.workload_key, set()).add(uid)
+        for handler in self.job_handlers if old or job else ():
+            handler(old, job)
+
+
+def _workload_named(pod: PodSummary) -> tuple[Key, ...]:
+    name = pod.labels.get(label.WORKLOAD)
+    return (Key(pod.namespace, name),) if name and not pod.finished else ()

@@ -11,6 +11,7 @@ from moorage.rules.explain.answers import (
     PlanAnswer,
     PodAnswer,
     QueueAnswer,
+    QuotaHolder,
     RankedNode,
     Remedy,
     SchedulingResult,
@@ -26,6 +27,7 @@ _MOST_PLACES = 10
 _LONGEST_VALUE = 100
 _BOOKKEEPING = ("/metadata/labels", "/metadata/annotations")
 _LACK_FIELDS = ("podSet", "flavor", "resource", "asked", "free", "short", "ceiling", "obstacle")
+_MOST_HOLDERS = 10
 _LACK_HEADERS = "Pod set, Flavor, Resource, Asks for, Free, Short by, At most, Obstacle"
 
 
@@ -120,6 +122,19 @@ def _print_queue(answer: QueueAnswer, verb: str = "is") -> None:
         lacks = (each.to_json() for each in answer.lacks)
         rows = ([lack.get(field) or "" for field in _LACK_FIELDS] for lack in lacks)
         print_table(_LACK_HEADERS.split(", "), rows)
+    if answer.holders:
+        heading(f"That quota is held by {count(len(answer.holders), 'Workload')}")
+        print_table(
+            ("Workload", "Queue", "Priority", "Uses"),
+            map(_holder_cells, answer.holders[:_MOST_HOLDERS]),
+        )
+    if answer.pod_refusal:
+        say(f"Its pods are refused: {answer.pod_refusal}", style="red")
+
+
+def _holder_cells(each: QuotaHolder) -> tuple[object, ...]:
+    uses = ", ".join(f"{amount} {what}" for what, amount in each.uses.items())
+    return f"{each.namespace}/{each.name}", each.cluster_queue, each.priority, uses
 
 
 def _print_sources(sources: Mapping[str, str]) -> None:

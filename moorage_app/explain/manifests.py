@@ -14,7 +14,13 @@ from moorage.apis.custom_kinds import CUSTOM_KINDS
 from moorage.apis.deckhouse import NODE_GROUP
 from moorage.apis.flavor import KUEUE_FLAVORS, KUEUE_GROUP, RESOURCE_FLAVOR
 from moorage.apis.infra import INFRA_SCHEDULER, MACHINE_SET_MANAGED
-from moorage.apis.kueue import CLUSTER_QUEUE, LOCAL_QUEUE, WORKLOAD, Workload
+from moorage.apis.kueue import (
+    CLUSTER_QUEUE,
+    LOCAL_QUEUE,
+    WORKLOAD,
+    WORKLOAD_PRIORITY_CLASS,
+    Workload,
+)
 from moorage.apis.pod_defaults import LIMIT_RANGE, PRIORITY_CLASS, RUNTIME_CLASS
 from moorage.apis.spot import SPOT_WORKLOAD
 from moorage.apis.spot_policy import SPOT_POLICY
@@ -49,6 +55,7 @@ _CHECKS: dict[Kind[Any], Callable[[Any], Iterable[FieldError]]] = {
     CLUSTER_QUEUE: lambda queue: check_cluster_queue(queue, None),
     LOCAL_QUEUE: lambda queue: check_local_queue(queue, None),
     WORKLOAD: _check_workload,
+    WORKLOAD_PRIORITY_CLASS: lambda _: (),
     NODE_GROUP: check_group,
     INFRA_SCHEDULER: check_infra_scheduler,
     MACHINE_SET_MANAGED: check_machine_set_managed,

@@ -8,8 +8,9 @@ from datetime import UTC, datetime
 from moorage.apis.apps import DEPLOYMENT, ROLLOUT, STATEFUL_SET
 from moorage.apis.base import Json, Key, Kind, Resource, key_of
 from moorage.apis.batch import JOB, Job
-from moorage.apis.core import NAMESPACE, NODE, POD, Pod
-from moorage.apis.kueue import CLUSTER_QUEUE, LOCAL_QUEUE, WORKLOAD, Workload
+from moorage.apis.core import EVENT, NAMESPACE, NODE, POD, Pod
+from moorage.apis.jobset import JOB_SET
+from moorage.apis.kueue import CLUSTER_QUEUE, LOCAL_QUEUE, MANAGED, WORKLOAD, Workload
 from moorage.apis.labels import NAMESPACE_NAME
 from moorage.apis.spot import SPOT_WORKLOAD, SpotWorkload
 from moorage.apis.spot_policy import SPOT_POLICY, SpotPolicy
@@ -25,11 +26,13 @@ from moorage.rules.explain.coverage import coverage_of
 from moorage.rules.explain.forecast import Forecast
 from moorage.rules.explain.pod import explain_pod, policy_notes
 from moorage.rules.explain.preview import ManifestPreview, affected_by
-from moorage.rules.explain.queueing import explain_job, explain_workload
+from moorage.rules.explain.queue_overview import QueueOverview, overview
+from moorage.rules.explain.queueing import explain_job, explain_queued, explain_workload
 from moorage.rules.explain.report import Report, policies_in, report
 from moorage.rules.explain.spelling import Schemas
 from moorage.rules.explain.subjects import CRON_JOB, FULL_REPLICA_SET, CronJob, Subject, subject_of
 from moorage.rules.explain.world import World
+from moorage.rules.jobs.pods import job_uid_of
 from moorage.rules.owners import maker_of
 from moorage.rules.policy.component import Policy
 from moorage.rules.policy.exposure import exposure_warnings
@@ -76,13 +79,18 @@ async def explain_object(client: Client, home: str, kind: Kind[Resource], key: K
     if isinstance(found, CronJob) and (job := await _unfinished_job(client, found)):
         kind, key, found = JOB, job.key, job
     if isinstance(found, Workload):
-        reading = await ClusterSnapshot.of(client, home, leaving_out=(POD, NODE))
+        reading = await ClusterSnapshot.of(client, home)
         return Explanation(queue=_queue_answer(reading, found), gaps=tuple(reading.gaps()))
-    is_job = isinstance(found, Job | CronJob)
+    is_queued_pod = isinstance(found, Pod) and MANAGED in found.labels
+    is_job = is_queued_pod or isinstance(found, Job | CronJob)
     reading = await ClusterSnapshot.of(
-        client, home, leaving_out=() if is_job else (JOB, CLUSTER_QUEUE)
+        client, home, leaving_out=() if is_job else (JOB, JOB_SET, CLUSTER_QUEUE)
     )
     queue = _queue_answer(reading, found) if isinstance(found, Job) else None
+    if isinstance(found, Job) and queue:
+        queue = queue.model_copy(update={"pod_refusal": await _pod_refusal(client, found)})
+    elif isinstance(found, Pod) and (group := reading.queues.view.jobs.get(job_uid_of(found))):
+        queue = explain_queued(QueueScheduler.of(reading.queues.view), group, datetime.now(UTC))
     if queue is None:
         reading.snapshot.require(*_FOR_PLACING)
     world = reading.world()
@@ -115,12 +123,19 @@ async def explain_manifests(
     return Explanation(plans=plans, coverage=coverage, gaps=gaps, not_modelled=NOT_MODELLED)
 
 
+async def describe_queues(client: Client, home: str, most_waiting: int) -> QueueOverview:
+    reading = await ClusterSnapshot.of(client, home)
+    _require_queues(reading)
+    answer = overview(QueueScheduler.of(reading.queues.view), most_waiting)
+    return answer.model_copy(update={"gaps": tuple(reading.gaps())})
+
+
 async def report_on(
     client: Client, home: str, only: str, manifests: Manifests | None, *, forecasts: bool = True
 ) -> Report:
     """Report costs now, or as if the manifests were applied. An empty `only` is all namespaces."""
     if manifests is None:
-        unused = (JOB, WORKLOAD, CLUSTER_QUEUE, LOCAL_QUEUE)
+        unused = (JOB, JOB_SET, WORKLOAD, CLUSTER_QUEUE, LOCAL_QUEUE)
         reading = await ClusterSnapshot.of(client, home, leaving_out=unused)
         reading.snapshot.require(*_FOR_PLACING)
         return await _report(client, reading.world(), only, tuple(reading.gaps()), forecasts)
@@ -208,13 +223,29 @@ async def _hint(client: Client, kind: Kind[Resource], key: Key) -> str:
 
 def _queue_answer(reading: ClusterSnapshot, queued: Job | Workload) -> QueueAnswer:
     if isinstance(queued, Workload) or queued.queue_name:
-        reading.snapshot.require(*_FOR_QUEUEING)
-        if not reading.queues.workloads.running:
-            raise MoorageError("Moorage's queues are not installed here; see `moorage doctor`")
+        _require_queues(reading)
     scheduler = QueueScheduler.of(reading.queues.view)
     if isinstance(queued, Job):
         return explain_job(scheduler, queued, datetime.now(UTC))
     return explain_workload(scheduler, scheduler.view.workloads.get(queued.key, queued))
+
+
+def _require_queues(reading: ClusterSnapshot) -> None:
+    reading.snapshot.require(*_FOR_QUEUEING)
+    if not reading.queues.workloads.running:
+        raise MoorageError("Moorage's queues are not installed here; see `moorage doctor`")
+
+
+async def _pod_refusal(client: Client, job: Job) -> str | None:
+    """Return the last FailedCreate event's message, if the Job lacks pods."""
+    if job.spec.suspend or job.outcome or job.status.active >= job.pod_count - job.reclaimable_pods:
+        return None
+    with suppress(ApiError):
+        fields = f"involvedObject.uid={job.uid},reason=FailedCreate"
+        events = await client.list(EVENT, job.namespace, fields=fields)
+        if last := max(events, key=lambda each: each.get("lastTimestamp") or "", default=None):
+            return str(last.get("message", "")).removeprefix("Error creating: ")
+    return None
 
 
 async def _unfinished_job(client: Client, cron_job: CronJob) -> Job | None:

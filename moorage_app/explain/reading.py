@@ -14,7 +14,6 @@ from moorage_app.install.existing import check_namespace
 from moorage_app.published_settings import read_settings
 from moorage_app.settings import Settings
 from moorage_app.views import sync_state
-from webhooks.pods import patch_for
 
 
 class ClusterSnapshot:
@@ -24,10 +23,10 @@ class ClusterSnapshot:
         self.snapshot = snapshot
         self.settings = settings
         self.syncer = sync_state(snapshot, settings)
-        self.queues = QueueCache(snapshot)
         self.policies = PolicySyncer(
             snapshot, self.syncer.state, scheduler_name=settings.scheduler_name
         ).policies
+        self.queues = QueueCache(snapshot, self.policies)
         self._settings_gap = settings_gap
 
     @classmethod
@@ -59,7 +58,7 @@ class ClusterSnapshot:
 
     def world(self) -> World:
         now, queues = datetime.now(UTC), self.queues.view
-        return World(policies=self.policies, now=now, queues=queues, patch_for=patch_for)
+        return World(policies=self.policies, now=now, queues=queues)
 
     def gaps(self) -> Iterator[str]:
         """Yield what could not be read, and what is assumed in its place."""

@@ -11,6 +11,7 @@ from moorage.controllers.queues.metrics import drop_deleted_queue
 from moorage.rules.queues.validation import check_cluster_queue, check_local_queue
 from moorage.rules.validation import Errors
 from moorage_app.wiring import Wiring
+from webhooks.job_warnings import add_job_warning_route
 from webhooks.jobs import add_job_route
 from webhooks.resources import Change
 from webhooks.workloads import add_workload_route, workload_check
@@ -19,9 +20,11 @@ _NO_SELECTOR = "no namespace can use this queue; set spec.namespaceSelector to {
 
 
 def wire(wiring: Wiring) -> None:
-    queues, context, settings = QueueCache(wiring.cache), wiring.context, wiring.settings
+    queues = QueueCache(wiring.cache, wiring.policies.policies)
+    context, settings = wiring.context, wiring.settings
     queues.cluster_queues.subscribe(drop_deleted_queue)
     add_job_route(wiring.webhook_app, queues)
+    add_job_warning_route(wiring.webhook_app, wiring.syncer.state, queues.enabled)
     add_workload_route(wiring.webhook_app, queues, context.now)
     wiring.validator.register(CLUSTER_QUEUE, _check_cluster_queue)
     wiring.validator.register(LOCAL_QUEUE, _check_local_queue)
@@ -30,6 +33,7 @@ def wire(wiring: Wiring) -> None:
         run_queues,
         context,
         queues,
+        wiring.syncer,
         pods_ready_seconds=settings.pods_ready_timeout,
         lease_seconds=settings.lease_duration,
     )

@@ -1,19 +1,23 @@
 """Cleans up what Moorage left on other objects, and lists what needs manual cleanup."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from moorage.apis import node_keys
 from moorage.apis.base import Json, Key, Resource, key_of
 from moorage.apis.batch import JOB, Job
 from moorage.apis.core import NODE, POD, Node, Pod, PodSpec
-from moorage.apis.kueue import IN_USE_FINALIZER
+from moorage.apis.jobset import JOB_SET, JobSet
+from moorage.apis.kueue import ADMISSION_GATE, IN_USE_FINALIZER, MANAGED
 from moorage.apis.labels import RELEASED, SPOT_POLICY, SPOT_WORKLOAD
 from moorage.cluster.client import AnyKind, Client
 from moorage.cluster.errors import ApiError, Conflict, NotFound
 from moorage.cluster.list_watch import ListWatch
 from moorage.controllers.disruption.executor import end_release
 from moorage.errors import MoorageError
+from moorage.rules.jobs.batch import BatchJob
+from moorage.rules.jobs.framework import GenericJob
+from moorage.rules.jobs.job_set import JobSetJob
 from moorage.rules.pod_summary import summarize
 from moorage.rules.spot.autoscaling.capacity_label import parse_capacity_label
 from moorage.rules.spot.signals import is_spot
@@ -53,6 +57,16 @@ async def settle_released_pods(client: Client) -> list[str]:
     return stuck
 
 
+async def lift_admission_gates(client: Client) -> None:
+    """Let the pods that wait in a queue run, since nothing would ever admit them."""
+    gates = [{"name": ADMISSION_GATE, "$patch": "delete"}]
+    for pod in map(Pod.model_validate, await client.list(POD, labels=f"{MANAGED}=true")):
+        if any(each.name == ADMISSION_GATE for each in pod.spec.scheduling_gates):
+            with suppress(NotFound):
+                await client.strategic_patch(POD, pod.key, {"spec": {"schedulingGates": gates}})
+                say(f"pod/{pod.key} no longer waits in its queue")
+
+
 async def drop_finalizers(client: Client, kind: AnyKind) -> None:
     with suppress(NotFound):
         for raw in await client.list(kind):
@@ -87,7 +101,10 @@ async def waiting_on_moorage(client: Client, scheduler: str, *, queues: bool) ->
             for pod in await client.list(POD, fields=unbound)
         ]
     if queues:
-        lines += _suspended(await client.list(JOB))
+        lines += _suspended(map(BatchJob, map(Job.model_validate, await client.list(JOB))))
+        with suppress(NotFound):
+            job_sets = map(JobSet.model_validate, await client.list(JOB_SET))
+            lines += _suspended(map(JobSetJob, job_sets))
     return lines + _marked(await client.list(NODE))
 
 
@@ -105,12 +122,12 @@ async def pods_left_on_spot(client: Client, namespace: str) -> list[str]:
     return [f"{count(len(left), 'pod')} left on spot nodes, unprotected: {advice}"] if left else []
 
 
-def _suspended(jobs: Sequence[Json]) -> list[str]:
+def _suspended(jobs: Iterable[GenericJob]) -> list[str]:
     return [
-        f"the Job {job.key} is suspended in the queue {job.queue_name}:"
+        f"the {job.kind.name} {job.resource.key} is suspended in the queue {job.queue_name}:"
         " set spec.suspend to false, or delete it"
-        for job in map(Job.model_validate, jobs)
-        if job.queue_name and job.spec.suspend and job.outcome is None
+        for job in jobs
+        if job.queue_name and job.suspended and job.outcome is None
     ]
 
 

@@ -8,13 +8,12 @@ import yaml
 
 from moorage.apis.admission import MUTATING, VALIDATING
 from moorage.apis.base import Json, key_of
+from moorage.apis.custom_kinds import CUSTOM_KINDS
 from moorage.apis.extensions import CRD
-from moorage.apis.spot import SPOT_WORKLOAD
 from moorage_app.install import kustomize
 from moorage_app.install.crds import CrdSelection
 from moorage_app.options import DEFAULT_NAMESPACE
 from moorage_app.scheduler_config import scheduler_config
-from webhooks.configuration.pods import EVICTION_HOOK
 
 NAME = "moorage"
 SCHEDULER_CONFIG_MAP = "moorage-scheduler"
@@ -79,12 +78,13 @@ def _fit_deployment(deployment: Json, values: Values) -> None:
 def _keep_webhooks_for(crds: Collection[str], configuration: Json) -> None:
     """Drop the validating webhooks of CRDs that are not being installed."""
 
-    def crd_of(webhook: Json) -> str:
+    def resource_of(webhook: Json) -> str:
         (rule,) = webhook["rules"]
-        own = f"{rule['resources'][0]}.{rule['apiGroups'][0]}"
-        return SPOT_WORKLOAD.crd_name if webhook["name"] == EVICTION_HOOK.name else own
+        return f"{rule['resources'][0]}.{rule['apiGroups'][0]}"
 
-    configuration["webhooks"] = [each for each in configuration["webhooks"] if crd_of(each) in crds]
+    left_out = {kind.crd_name for kind in CUSTOM_KINDS}.difference(crds)
+    webhooks = configuration["webhooks"]
+    configuration["webhooks"] = [each for each in webhooks if resource_of(each) not in left_out]
 
 
 def _narrow(configuration: Json, namespaces: tuple[str, ...]) -> None:

@@ -62,7 +62,8 @@ async def uninstall(client: Client, namespace: str, *, purge: bool) -> list[str]
     if SPOT_WORKLOAD in kinds and (pods := await remove_costs(client)):
         say(f"{count(pods, 'pod')} lost Moorage's deletion cost")
     manual_steps += await leftovers.pods_left_on_spot(client, namespace)
-    queues = WORKLOAD in kinds
+    if queues := WORKLOAD in kinds:
+        await leftovers.lift_admission_gates(client)
     manual_steps += await leftovers.waiting_on_moorage(client, scheduler_name, queues=queues)
 
     await _delete(client, [kind.stub(Key(namespace, name)) for kind, name in _MADE_AT_RUN_TIME])

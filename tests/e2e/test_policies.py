@@ -20,6 +20,7 @@ from tests.e2e.harness import (
     stateful_set,
     wait_for,
 )
+from tests.e2e.harness.builders import stand_in_crd
 from tests.e2e.harness.lifecycle import (
     created,
     drain,
@@ -33,29 +34,6 @@ from tests.e2e.harness.spot import machine, nodes_of, spot_workload
 SERVE_FLAGS = ["--return-after=1s"]
 pytestmark = pytest.mark.usefixtures("moorage")
 OUT = {"moorage.dev/spot": "false"}
-ROLLOUTS = {
-    "apiVersion": "apiextensions.k8s.io/v1",
-    "kind": "CustomResourceDefinition",
-    "metadata": {"name": "rollouts.argoproj.io"},
-    "spec": {
-        "group": "argoproj.io",
-        "scope": "Namespaced",
-        "names": {"kind": "Rollout", "plural": "rollouts"},
-        "versions": [
-            {
-                "name": "v1alpha1",
-                "served": True,
-                "storage": True,
-                "schema": {
-                    "openAPIV3Schema": {
-                        "type": "object",
-                        "x-kubernetes-preserve-unknown-fields": True,
-                    }
-                },
-            }
-        ],
-    },
-}
 
 
 @pytest.fixture
@@ -238,7 +216,7 @@ def test_deleting_it_restarts_nothing_and_leaves_nothing_in_effect(cluster, kube
 
 
 def test_jobs_and_rollouts_are_covered_and_a_rollout_is_never_replaced_first(kube, moorage, team):
-    kube.create(ROLLOUTS)
+    kube.create(stand_in_crd("argoproj.io", "v1alpha1", "Rollout"))
     kube.create_all([machine("steady", spot=False), machine("spot", type="rolled")])
     apply(kube, spot_policy(kinds=["Job", "Rollout"], minOnDemand="50%", **team.selected))
     shop = team()

@@ -103,8 +103,8 @@ def test_a_job_waits_runs_on_its_flavor_and_frees_its_quota(kube, team, submit):
     waits(team, "last")
     end(team, name)
     running(team, "last")
-    reasons = [condition(team.get(each), "Finished")["reason"] for each in ("first", name)]
-    assert reasons == ["JobFailed", "JobComplete"]
+    ends = [wait_for(lambda n=n: condition(team.get(n), "Finished")) for n in ("first", name)]
+    assert [each["reason"] for each in ends] == ["JobFailed", "JobComplete"]
 
 
 @pytest.mark.parametrize("cascade", ["background", "orphan"])

@@ -4,17 +4,19 @@ from collections.abc import Collection, Iterable
 
 from moorage.apis.admission import CONFIGURATION_KEY, MUTATING, VALIDATING
 from moorage.apis.base import CustomKind, Json, Resource
+from moorage.apis.kueue import WORKLOAD, WORKLOAD_PRIORITY_CLASS
 from moorage.apis.spot import SPOT_WORKLOAD
 from moorage.apis.spot_policy import SPOT_POLICY
 from webhooks.configuration.hook import Hook
 from webhooks.configuration.pods import EVICTION_HOOK, POD_HOOKS
-from webhooks.configuration.queues import queue_hooks
+from webhooks.configuration.queues import CRON_JOB_HOOK, SPOT_JOB_HOOKS, queue_hooks
 from webhooks.configuration.resources import deletion_hook, validation_hook
 
 SERVICE_NAME = "moorage"
 SERVICE_PORT = 443
 _MORE_HOOKS: dict[CustomKind[Resource], tuple[Hook, ...]] = {
-    SPOT_WORKLOAD: (deletion_hook(SPOT_WORKLOAD), EVICTION_HOOK),
+    SPOT_WORKLOAD: (deletion_hook(SPOT_WORKLOAD), EVICTION_HOOK, *SPOT_JOB_HOOKS),
+    WORKLOAD: (CRON_JOB_HOOK,),
     SPOT_POLICY: (deletion_hook(SPOT_POLICY),),
 }
 
@@ -30,7 +32,11 @@ def configurations(
         _webhook(hook, namespace, url) | {"reinvocationPolicy": "IfNeeded"}
         for hook in (*POD_HOOKS, *queue_hooks(kinds))
     ]
-    hooks = [hook for kind in kinds for hook in (validation_hook(kind), *_MORE_HOOKS.get(kind, ()))]
+    # Its schema says all that there is to check of a WorkloadPriorityClass.
+    checked = [kind for kind in kinds if kind is not WORKLOAD_PRIORITY_CLASS]
+    hooks = [
+        hook for kind in checked for hook in (validation_hook(kind), *_MORE_HOOKS.get(kind, ()))
+    ]
     validating = [_webhook(hook, namespace, url) for hook in hooks]
     return (
         MUTATING.managed_stub(CONFIGURATION_KEY) | {"webhooks": mutating},

@@ -87,6 +87,11 @@ spec:
                                 description: 'The most that the queue may use, including borrowed quota.
                                   Default: the cohort''s total.'
                                 nullable: true
+                              lendingLimit:
+                                x-kubernetes-preserve-unknown-fields: true
+                                description: 'The most of min that other queues may borrow. Default: all
+                                  of it.'
+                                nullable: true
               cohort:
                 description: ClusterQueues with the same cohort borrow each other's unused quota.
                 type: string
@@ -126,6 +131,97 @@ spec:
                           nullable: true
                           items:
                             type: string
+              preemption:
+                type: object
+                description: Whether admitted Workloads are stopped to make room for a pending one. By
+                  default never.
+                properties:
+                  reclaimWithinCohort:
+                    description: Which Workloads of borrowing queues are preempted for one that stays
+                      within quota.min.
+                    enum:
+                    - Never
+                    - LowerPriority
+                    - Any
+                    type: string
+                    default: Never
+                  withinClusterQueue:
+                    description: Which of this queue's own Workloads are preempted for one that does not
+                      fit.
+                    enum:
+                    - Never
+                    - LowerPriority
+                    type: string
+                    default: Never
+              fairSharing:
+                type: object
+                description: If any queue of a cohort has this, spare quota goes to the queue with the
+                  lowest share.
+                nullable: true
+                properties:
+                  weight:
+                    description: 'The queue''s part of the cohort''s spare quota, against the others''
+                      weights. Default: 1.'
+                    x-kubernetes-preserve-unknown-fields: true
+                    default: '1.000'
+              stopPolicy:
+                description: Hold admits no Workload. HoldAndDrain also evicts the admitted ones.
+                enum:
+                - None
+                - Hold
+                - HoldAndDrain
+                type: string
+                default: None
+              capacityCheck:
+                description: With Nodes, a Workload is admitted only if today's nodes have room for all
+                  of its pods.
+                enum:
+                - None
+                - Nodes
+                type: string
+                default: None
+              waitForPodsReady:
+                type: object
+                description: What becomes of a job whose pods do not all turn Ready.
+                properties:
+                  timeout:
+                    description: A duration such as 5m, in which a job's pods must turn Ready. Overrides
+                      the server's flag.
+                    type: string
+                  backoffBaseSeconds:
+                    description: How long a Workload waits after its first timeout. Each further timeout
+                      doubles that.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
+                    type: integer
+                    default: 10
+                  backoffMaxSeconds:
+                    description: The longest such wait.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
+                    type: integer
+                    default: 3600
+                  backoffLimitCount:
+                    format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
+                    type: integer
+                    description: How often a Workload queues again after a timeout, before it is deactivated.
+                    nullable: true
+              spot:
+                type: object
+                description: What becomes of a job whose nodes are interrupted.
+                properties:
+                  maxInterruptions:
+                    description: After this many interruptions, a Workload takes no spot flavor if another
+                      could hold it.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
+                    type: integer
+                    default: 2
           status:
             type: object
             properties:
@@ -158,6 +254,14 @@ spec:
                 type: integer
                 description: The number of Workloads that use this queue's quota.
                 nullable: true
+              fairSharing:
+                type: object
+                nullable: true
+                properties:
+                  weightedShare:
+                    description: 'In thousandths: the largest share of a resource that it borrows, divided
+                      by its weight.'
+                    type: integer
               conditions:
                 description: The condition Active says whether the queue can admit Workloads, and if not,
                   why.

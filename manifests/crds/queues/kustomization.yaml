@@ -4,4 +4,5 @@ kind: Kustomization
 resources:
 - clusterqueues.kueue.x-k8s.io.yaml
 - localqueues.kueue.x-k8s.io.yaml
+- workloadpriorityclasses.kueue.x-k8s.io.yaml
 - workloads.kueue.x-k8s.io.yaml

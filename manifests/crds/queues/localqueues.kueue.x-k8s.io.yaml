@@ -50,6 +50,14 @@ spec:
               clusterQueue:
                 description: The ClusterQueue whose quota is used. Required and immutable.
                 type: string
+              stopPolicy:
+                description: Hold admits no Workload. HoldAndDrain also evicts the admitted ones.
+                enum:
+                - None
+                - Hold
+                - HoldAndDrain
+                type: string
+                default: None
           status:
             type: object
             properties:

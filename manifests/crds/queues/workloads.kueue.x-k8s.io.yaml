@@ -113,7 +113,7 @@ spec:
                             type: string
                         podRequests:
                           type: object
-                          description: One pod's requests at admission. Set only if a LimitRange or RuntimeClass
+                          description: One pod's requests at admission. Set only if a default or a policy
                             raised them.
                           nullable: true
                           additionalProperties:
@@ -128,6 +128,13 @@ spec:
                 type: integer
                 description: Within a ClusterQueue, Workloads with a higher priority are tried first.
                 nullable: true
+              priorityClassSource:
+                description: kueue.x-k8s.io/workloadpriorityclass if priorityClassName names a WorkloadPriorityClass.
+                type: string
+              active:
+                description: While false, the Workload is not admitted. An admitted one is evicted.
+                type: boolean
+                default: true
           status:
             type: object
             properties:
@@ -159,3 +166,50 @@ spec:
                     observedGeneration:
                       type: integer
                       nullable: true
+              reclaimablePods:
+                description: The pods that have finished for good. They use no quota.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      description: The name of a pod set.
+                      type: string
+                    count:
+                      description: How many of its pods are no longer needed.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
+                      type: integer
+              requeueState:
+                type: object
+                nullable: true
+                properties:
+                  count:
+                    description: How often its pods were not Ready in time.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
+                    type: integer
+                  requeueAt:
+                    format: date-time
+                    type: string
+                    description: When it queues again. Its place in the queue dates from then.
+                    nullable: true
+                  flavors:
+                    description: The flavors on which that happened, the latest last. It tries all others
+                      first.
+                    type: array
+                    items:
+                      type: string
+              interruptions:
+                description: How often a node under its pods was interrupted.
+                format: int32
+                maximum: 2147483647
+                minimum: -2147483648
+                type: integer
+              interruptedNodes:
+                description: The nodes of those interruptions, for as long as they last.
+                type: array
+                items:
+                  type: string

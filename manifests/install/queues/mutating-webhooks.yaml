@@ -108,3 +108,87 @@
     admissionReviewVersions:
     - v1
     reinvocationPolicy: IfNeeded
+- op: add
+  path: /webhooks/-
+  value:
+    name: jobsets.moorage.dev
+    clientConfig:
+      service:
+        namespace: moorage-system
+        name: moorage
+        port: 443
+        path: /mutate/jobs
+    rules:
+    - apiGroups:
+      - jobset.x-k8s.io
+      apiVersions:
+      - v1alpha2
+      resources:
+      - jobsets
+      operations:
+      - CREATE
+      - UPDATE
+      scope: '*'
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - moorage-system
+    objectSelector: {}
+    matchConditions:
+    - name: names-a-queue
+      expression: "(has(object.metadata.labels) && ('kueue.x-k8s.io/queue-name' in object.metadata.labels)) || (has(object.metadata.annotations) && ('kueue.x-k8s.io/queue-name' in object.metadata.annotations)) || (oldObject != null && ((has(oldObject.metadata.labels) && ('kueue.x-k8s.io/queue-name' in oldObject.metadata.labels)) || (has(oldObject.metadata.annotations) && ('kueue.x-k8s.io/queue-name' in oldObject.metadata.annotations))))"
+    - name: spec-queue-or-grant-changed
+      expression: "oldObject == null || has(object.spec) != has(oldObject.spec) || (has(object.spec) && object.spec != oldObject.spec) || ((has(object.metadata.labels) && ('kueue.x-k8s.io/queue-name' in object.metadata.labels)) ? object.metadata.labels['kueue.x-k8s.io/queue-name'] : '') != ((has(oldObject.metadata.labels) && ('kueue.x-k8s.io/queue-name' in oldObject.metadata.labels)) ? oldObject.metadata.labels['kueue.x-k8s.io/queue-name'] : '') || ((has(object.metadata.annotations) && ('kueue.x-k8s.io/queue-name' in object.metadata.annotations)) ? object.metadata.annotations['kueue.x-k8s.io/queue-name'] : '') != ((has(oldObject.metadata.annotations) && ('kueue.x-k8s.io/queue-name' in oldObject.metadata.annotations)) ? oldObject.metadata.annotations['kueue.x-k8s.io/queue-name'] : '') || ((has(object.metadata.annotations) && ('moorage.dev/grant' in object.metadata.annotations)) ? object.metadata.annotations['moorage.dev/grant'] : '') != ((has(oldObject.metadata.annotations) && ('moorage.dev/grant'\
+        \ in oldObject.metadata.annotations)) ? oldObject.metadata.annotations['moorage.dev/grant'] : '')"
+    matchPolicy: Equivalent
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    sideEffects: None
+    admissionReviewVersions:
+    - v1
+    reinvocationPolicy: IfNeeded
+- op: add
+  path: /webhooks/-
+  value:
+    name: queued-pods.moorage.dev
+    clientConfig:
+      service:
+        namespace: moorage-system
+        name: moorage
+        port: 443
+        path: /mutate/jobs
+    rules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - v1
+      resources:
+      - pods
+      operations:
+      - CREATE
+      scope: '*'
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - moorage-system
+    objectSelector: {}
+    matchConditions:
+    - name: names-a-queue
+      expression: "(has(object.metadata.labels) && ('kueue.x-k8s.io/queue-name' in object.metadata.labels))"
+    - name: has-no-workload
+      expression: "!(has(object.metadata.labels) && ('moorage.dev/workload' in object.metadata.labels))"
+    - name: not-a-replica
+      expression: "!has(object.metadata.ownerReferences) || !object.metadata.ownerReferences.exists(owner, owner.kind in ['ReplicaSet', 'ReplicationController', 'StatefulSet', 'DaemonSet'])"
+    matchPolicy: Equivalent
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    sideEffects: None
+    admissionReviewVersions:
+    - v1
+    reinvocationPolicy: IfNeeded

@@ -22,6 +22,16 @@ rules:
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [get, list, watch, patch]
+- apiGroups: [jobset.x-k8s.io]
+  resources: [jobsets]
+  verbs: [get, list, watch, patch]
+# To lift the gate of a queued pod, and to evict pods that have no job to suspend.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
 # What a Workload's requests and priority are filled from.
 - apiGroups: [""]
   resources: [limitranges]
@@ -31,6 +41,9 @@ rules:
   verbs: [list, watch]
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]
+  verbs: [get, list, watch]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [workloadpriorityclasses]
   verbs: [get, list, watch]
 # To ask whether a user may admit.
 - apiGroups: [authorization.k8s.io]
@@ -58,5 +71,5 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
 - apiGroups: [kueue.x-k8s.io]
-  resources: [clusterqueues, localqueues, workloads]
+  resources: [clusterqueues, localqueues, workloads, workloadpriorityclasses]
   verbs: [get, list, watch]

@@ -97,3 +97,41 @@
     sideEffects: None
     admissionReviewVersions:
     - v1
+- op: add
+  path: /webhooks/-
+  value:
+    name: queued-cronjobs.moorage.dev
+    clientConfig:
+      service:
+        namespace: moorage-system
+        name: moorage
+        port: 443
+        path: /validate/jobs
+    rules:
+    - apiGroups:
+      - batch
+      apiVersions:
+      - v1
+      resources:
+      - cronjobs
+      operations:
+      - CREATE
+      - UPDATE
+      scope: '*'
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - moorage-system
+    objectSelector: {}
+    matchConditions:
+    - name: names-a-queue
+      expression: "(has(object.metadata.labels) && ('kueue.x-k8s.io/queue-name' in object.metadata.labels)) || (has(object.metadata.annotations) && ('kueue.x-k8s.io/queue-name' in object.metadata.annotations))"
+    matchPolicy: Equivalent
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    sideEffects: None
+    admissionReviewVersions:
+    - v1

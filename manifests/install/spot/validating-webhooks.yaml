@@ -99,6 +99,81 @@
 - op: add
   path: /webhooks/-
   value:
+    name: covered-jobs.moorage.dev
+    clientConfig:
+      service:
+        namespace: moorage-system
+        name: moorage
+        port: 443
+        path: /validate/jobs
+    rules:
+    - apiGroups:
+      - batch
+      apiVersions:
+      - v1
+      resources:
+      - jobs
+      operations:
+      - CREATE
+      scope: '*'
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - moorage-system
+    objectSelector: {}
+    matchConditions:
+    - name: has-no-owner
+      expression: '!has(object.metadata.ownerReferences)'
+    matchPolicy: Equivalent
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    sideEffects: None
+    admissionReviewVersions:
+    - v1
+- op: add
+  path: /webhooks/-
+  value:
+    name: covered-cronjobs.moorage.dev
+    clientConfig:
+      service:
+        namespace: moorage-system
+        name: moorage
+        port: 443
+        path: /validate/jobs
+    rules:
+    - apiGroups:
+      - batch
+      apiVersions:
+      - v1
+      resources:
+      - cronjobs
+      operations:
+      - CREATE
+      - UPDATE
+      scope: '*'
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - moorage-system
+    objectSelector: {}
+    matchConditions:
+    - name: changed
+      expression: oldObject == null || has(object.spec) != has(oldObject.spec) || (has(object.spec) && object.spec != oldObject.spec)
+    matchPolicy: Equivalent
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    sideEffects: None
+    admissionReviewVersions:
+    - v1
+- op: add
+  path: /webhooks/-
+  value:
     name: spotpolicies.validate.moorage.dev
     clientConfig:
       service:

@@ -15,6 +15,7 @@ from moorage.cluster.backoff import backoff_seconds
 from moorage.cluster.errors import ApiError, Conflict, NotFound, NotLeader
 from moorage.cluster.informer import loaded
 from moorage.cluster.queues import QueueCache
+from moorage.cluster.state_syncer import StateSyncer
 from moorage.controllers.context import Context
 from moorage.controllers.queues import metrics
 from moorage.controllers.queues.event_handlers import track_changes
@@ -49,10 +50,10 @@ class Admitter:
         self._writing = 0
         self._failures = Counter[str]()
 
-    async def run(self, *reporters: Callable[[Changes], None]) -> None:
+    async def run(self, syncer: StateSyncer, *reporters: Callable[[Changes], None]) -> None:
         """Admit Workloads until cancelled, and pass what changed to each reporter."""
         scheduler, informers = self._scheduler, self._queues.informers
-        with track_changes(scheduler, self._queues, self._wake.set), ExitStack() as stack:
+        with track_changes(scheduler, self._queues, syncer, self._wake.set), ExitStack() as stack:
             stack.callback(self._queues.workloads.subscribe(self._drop_failures))
             async with asyncio.TaskGroup() as writes:
                 while True:

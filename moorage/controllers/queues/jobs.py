@@ -2,19 +2,27 @@
 
 import asyncio
 from datetime import timedelta
+from typing import Any
 
-from moorage.apis.base import Json
+from moorage.apis import labels as label
+from moorage.apis.base import Json, Key, Resource
 from moorage.apis.batch import GRANT, READY_BY
-from moorage.apis.kueue import FINISHED, JOB_UID, WORKLOAD, Workload
-from moorage.apis.pod_defaults import PriorityClass
+from moorage.apis.duration import parse_duration
+from moorage.apis.jobset import JOB_SET
+from moorage.apis.kueue import FINISHED, JOB_UID, WORKLOAD, PodSetFlavors, ReclaimablePods, Workload
 from moorage.cluster.errors import ApiError, Conflict
+from moorage.cluster.informer import Informer
 from moorage.cluster.queues import QueueCache
 from moorage.controllers.context import Context
-from moorage.controllers.loop import Controller
+from moorage.controllers.loop import Controller, seconds_until
 from moorage.controllers.queues.status import write_conditions
+from moorage.controllers.queues.stopping import Stopper
 from moorage.rules.conditions import with_condition
 from moorage.rules.jobs import framework
 from moorage.rules.jobs.framework import Decision, GenericJob, JobStep
+from moorage.rules.jobs.pods import job_uid_of
+from moorage.rules.pod_summary import PodSummary
+from moorage.rules.queues.eviction import Eviction, EvictionReason, waiting_policy
 from moorage.rules.queues.reports import describe_admission
 
 
@@ -24,29 +32,46 @@ class JobController:
     def __init__(self, context: Context, queues: QueueCache, pods_ready_seconds: float) -> None:
         self._context = context
         self._view = queues.view
-        self._jobs = queues.jobs
+        self._queues = queues
+        self._stopper = Stopper(context, queues)
         self._workloads = queues.workloads
         self._pods_ready_timeout = timedelta(seconds=pods_ready_seconds)
         # Workloads queue in creation order, so they are created one at a time, in the jobs' order.
         self._creating = asyncio.Lock()
         self.controller = Controller("jobs", self._reconcile, workers=4)
-        self.controller.watch(queues.jobs, lambda job: [job.uid] if job.queue_name else [])
+        queued: list[Informer[Any]] = [queues.jobs, queues.job_sets]
+        for informer in queued:
+            self.controller.watch(informer, lambda job: [job.uid] if job.queue_name else [])
+        self.controller.watch(queues.plain_pods, lambda pod: [job_uid_of(pod)])
+        self.controller.watch(
+            context.cache.pods,
+            self._job_for_pod,
+            changed=lambda old, new: old.finished != new.finished,
+        )
+        self.controller.watch(queues.workload_priority_classes, self._jobs_for_priority_class)
         self.controller.watch(queues.workloads, self._jobs_for_workload)
         self.controller.watch(queues.priority_classes, self._jobs_for_priority_class)
 
     def _jobs_for_workload(self, workload: Workload) -> list[str]:
-        """Return the UIDs of its own job, and of a Job that may be waiting for its name."""
-        namesake = self._jobs.get(workload.key)
-        return [uid for uid in (workload.labels.get(JOB_UID), namesake and namesake.uid) if uid]
+        """Return the UIDs of its own job, and of any job that may be waiting for its name."""
+        namesakes = self._queues.jobs_needing(workload.key)
+        return [*filter(None, [workload.labels.get(JOB_UID)]), *namesakes]
 
-    def _jobs_for_priority_class(self, added: PriorityClass) -> list[str]:
+    def _job_for_pod(self, pod: PodSummary) -> list[str]:
+        """Return the UID of the pod's job, if that is stopping and so waits for it to go."""
+        workload = self._workloads.get(Key(pod.namespace, pod.labels.get(label.WORKLOAD, "")))
+        job = workload and self._view.job_of(workload)
+        return [job.resource.uid] if job and job.suspended else []
+
+    def _jobs_for_priority_class(self, added: Resource) -> list[str]:
         """Return the UIDs of the jobs whose Workloads are refused while this class is missing."""
         jobs = self._view.jobs.items()
         return [uid for uid, job in jobs if framework.priority_class_of(job) == added.name]
 
     def _decide(self, job: GenericJob) -> Decision:
         workload, taken = self._view.workload_of(job), self._view.is_name_taken(job)
-        return framework.decide(job, workload, self._context.now(), name_taken=taken)
+        has_pods, now = bool(workload and self._view.pods_of(workload)), self._context.now()
+        return framework.decide(job, workload, now, name_taken=taken, has_pods=has_pods)
 
     async def _reconcile(self, uid: str) -> float | None:
         job = self._view.jobs.get(uid)
@@ -56,14 +81,16 @@ class JobController:
             own = self._view.workload_of(job)
         # This also deletes copies, which carry the job's UID under another name.
         unwanted = [each for each in self._view.workloads_by_job(uid) if each is not own]
-        if job:
-            await self._act(job, own, decision)
+        again_in = await self._act(job, own, decision) if job else None
         for each in unwanted:
-            await self._context.client.delete(WORKLOAD, each.key, uid=each.uid)
-        again_at = decision.again_at
-        return (again_at - self._context.now()).total_seconds() if again_at else None
+            owner = each.metadata.controller
+            if not (owner and owner.kind == JOB_SET.name and self._queues.job_sets.list_failure):
+                await self._context.client.delete(WORKLOAD, each.key, uid=each.uid)
+        return again_in or seconds_until(decision.again_at, self._context.now())
 
-    async def _act(self, job: GenericJob, workload: Workload | None, decision: Decision) -> None:
+    async def _act(
+        self, job: GenericJob, workload: Workload | None, decision: Decision
+    ) -> float | None:
         match decision.step:
             case JobStep.WARN:
                 self._record_event(job, "NotQueued", decision.why)
@@ -80,27 +107,49 @@ class JobController:
                     workload.status.conditions,
                     FINISHED,
                     holds=True,
-                    reason=f"Job{job.outcome.type}",
+                    reason="JobFailed" if job.outcome.type == "Failed" else "JobComplete",
                     message=job.outcome.message,
                     now=self._context.now(),
                 )
                 await write_conditions(self._context, self._workloads, workload, conditions)
-            case JobStep.START:
+            case JobStep.START if workload:
                 await self._start(job, workload)
             case JobStep.MARK_READY:
-                await self._patch(job, {}, {READY_BY: None})
+                await self._remove_annotations(job, READY_BY)
+            case JobStep.RECLAIM if workload:
+                freed = (framework.newly_reclaimable(job, workload) or {}).items()
+                pods = tuple(ReclaimablePods(name=name, count=count) for name, count in freed)
+                status = workload.status.model_copy(update={"reclaimable_pods": pods})
+                await self._stopper.write(workload, status)
             case JobStep.STOP:
-                await self._patch(job, job.stop_patch(), {})
-                self._record_event(job, "Stopped", f"queued again, because {decision.why}")
+                return await self._stop(job, workload, decision)
+            case JobStep.FREE_QUOTA if workload:
+                await self._stopper.free_quota(workload)
             case JobStep.RELEASE:
-                await self._patch(job, {}, {GRANT: None, READY_BY: None})
+                await self._remove_annotations(job, GRANT, READY_BY)
+        return None
+
+    async def _stop(
+        self, job: GenericJob, workload: Workload | None, decision: Decision
+    ) -> float | None:
+        if workload and decision.is_timeout:
+            await self._stopper.evict(
+                workload, Eviction(EvictionReason.PODS_READY_TIMEOUT, decision.why)
+            )
+        elif job.can_restart:
+            await self._patch(job, job.resource, job.stop_patch(), {})
+            self._record_event(job, "Stopped", f"queued again, because {decision.why}")
+        else:
+            running = filter(None, (self._context.cache.pods.get(each.key) for each in job.parts))
+            return await self._stopper.evict_pods(running, decision.why)
+        return None
 
     async def _create_workload(self, cached: GenericJob) -> None:
         # The cache keeps only part of a pod template, and the Workload needs all of it.
         raw = await self._context.client.get(cached.kind, cached.resource.key)
         if raw is None:
             return
-        self._jobs.observe(raw)
+        self._queues.informer_of(cached).observe(raw)
         job = self._view.jobs.get(cached.resource.uid)
         if job is None or self._decide(job).step is not JobStep.CREATE_WORKLOAD:
             return
@@ -117,25 +166,43 @@ class JobController:
         hint = f"`kubectl describe workload {job.workload_key.name}` shows what it waits for"
         self._record_event(job, "Queued", f"added to LocalQueue {job.queue_name}; {hint}")
 
-    async def _start(self, job: GenericJob, workload: Workload | None) -> None:
-        grant, timeout = framework.grant_for(job, workload), self._pods_ready_timeout
+    async def _start(self, job: GenericJob, workload: Workload) -> None:
+        """Start the job, or those pods of a running group that still wait."""
+        grant = framework.grant_for(job, workload) if job.suspended else job.grant
         assert grant is not None
+        stated = waiting_policy(workload, self._view).timeout
+        timeout = timedelta(seconds=parse_duration(stated)) if stated else self._pods_ready_timeout
         deadline = (self._context.now() + timeout).isoformat() if timeout else None
+        if not job.suspended:
+            deadline = job.resource.annotations.get(READY_BY)
         annotations = {GRANT: grant.to_annotation(), READY_BY: deadline}
-        reply = await self._patch(job, job.start_patch(grant), annotations)
-        # The webhook reads the Workload again, and drops the Grant if the admission is gone.
-        if GRANT not in reply["metadata"].get("annotations", {}):
-            raise Conflict(409, "the job stayed suspended, because its Workload has changed")
+        node_labels = {
+            each.name: self._node_labels(each) for each in grant.admission.pod_set_flavors
+        }
+        for part, patch in list(job.start_patches(grant, workload, node_labels)):
+            reply = await self._patch(job, part, patch, annotations)
+            # The webhook reads the Workload again, and drops the Grant if the admission is gone.
+            if GRANT not in reply["metadata"].get("annotations", {}):
+                raise Conflict(409, "the job stayed suspended, because its Workload has changed")
         self._record_event(job, "Started", describe_admission(grant.admission))
 
-    async def _patch(self, job: GenericJob, patch: Json, annotations: Json) -> Json:
+    def _node_labels(self, given: PodSetFlavors) -> dict[str, str]:
+        flavors = (self._view.flavors.get(Key("", name)) for name in given.flavors.values())
+        return {key: value for f in flavors if f for key, value in f.node_labels.items()}
+
+    async def _remove_annotations(self, job: GenericJob, *keys: str) -> None:
+        for part in job.parts:
+            if not part.annotations.keys().isdisjoint(keys):
+                await self._patch(job, part, {}, dict.fromkeys(keys))
+
+    async def _patch(self, job: GenericJob, part: Resource, patch: Json, annotations: Json) -> Json:
         patch = patch | {"metadata": patch.get("metadata", {}) | {"annotations": annotations}}
         reply = await self._context.client.merge_patch(
-            job.kind, job.resource.key, patch, if_version=job.resource.resource_version
+            job.kind, part.key, patch, if_version=part.resource_version
         )
-        self._jobs.observe(reply)
+        self._queues.informer_of(job).observe(reply)
         return reply
 
     def _record_event(self, job: GenericJob, reason: str, message: str) -> None:
-        key, uid, warning = job.resource.key, job.resource.uid, reason in ("NotQueued", "Stopped")
+        key, uid, warning = job.subject.key, job.subject.uid, reason in ("NotQueued", "Stopped")
         self._context.events.emit(job.kind, key, uid, reason, message, warning=warning)

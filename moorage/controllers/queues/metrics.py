@@ -8,8 +8,10 @@ from prometheus_client.registry import Collector
 
 from moorage.apis.kueue import ClusterQueue
 from moorage.apis.quantity import ZERO
+from moorage.rules.queues.eviction import PREEMPTION_REASONS, EvictionReason
 from moorage.rules.queues.quota import Queue
 from moorage.rules.queues.reasons import why_inactive
+from moorage.rules.queues.reports import share_in_thousandths
 from moorage.rules.queues.scheduler import QueueScheduler
 
 ATTEMPTS = Counter("kueue_admission_attempts", "Searches for a Workload to admit.", ["result"])
@@ -20,6 +22,10 @@ ATTEMPT_DURATION = Histogram(
     buckets=(0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.05, 0.25, 1),
 )
 ADMITTED = Counter("kueue_admitted_workloads", "Workloads admitted.", ["cluster_queue"])
+EVICTED = Counter("kueue_evicted_workloads", "Workloads evicted.", ["cluster_queue", "reason"])
+PREEMPTED = Counter(
+    "kueue_preempted_workloads", "Workloads preempted.", ["preempting_cluster_queue", "reason"]
+)
 WAIT_TIME = Histogram(
     "kueue_admission_wait_time_seconds",
     "Time from a Workload's creation to its admission.",
@@ -38,6 +44,10 @@ _GAUGES = {
         "1 for the queue's status: active, pending (inactive) or terminating.",
         ("cluster_queue", "status"),
     ),
+    "kueue_cluster_queue_weighted_share": (
+        "In thousandths: the largest share of a resource that it borrows, over its weight.",
+        ("cluster_queue",),
+    ),
     "moorage_queue_usage": ("Quota in use, in cores, bytes or devices.", _QUOTA_LABELS),
     "moorage_queue_quota": ("A queue's min, and its max if it has one.", (*_QUOTA_LABELS, "bound")),
 }
@@ -48,6 +58,10 @@ def drop_deleted_queue(old: ClusterQueue | None, new: ClusterQueue | None) -> No
     if old is not None and new is None:
         ADMITTED.remove(old.name)
         WAIT_TIME.remove(old.name)
+        for reason in EvictionReason:
+            EVICTED.remove(old.name, reason)
+        for kind in PREEMPTION_REASONS:
+            PREEMPTED.remove(old.name, kind)
 
 
 class QueueGauges(Collector):
@@ -78,6 +92,8 @@ class QueueGauges(Collector):
         current = "terminating" if queue.terminating else current
         for status in ("active", "pending", "terminating"):
             yield "kueue_cluster_queue_status", (status,), int(status == current)
+        if quota.shares_fairly(queue.cohort):
+            yield "kueue_cluster_queue_weighted_share", (), share_in_thousandths(quota, queue)
         usage = quota.usage(queue.name)
         for fr, limits in queue.quotas.items():
             labels = (queue.cohort.name, *fr)

@@ -9,6 +9,7 @@ from typing import Any
 
 from moorage.apis.base import Json, Key
 from moorage.apis.core import POD, Pod, PodSpec
+from moorage.apis.kueue import ADMISSION_GATE
 from moorage.cluster.client import Client
 from moorage.cluster.errors import NotFound
 from moorage.cluster.informer import Informer
@@ -47,7 +48,9 @@ class SlotController:
         self._pods = context.cache.pods
         self._shortages = shortages
         self._writes = asyncio.Semaphore(_WRITES_AT_ONCE)
-        self._gated = self._pods.index(lambda pod: (_ALL, _batch_of(pod)) if pod.gated else ())
+        self._gated = self._pods.index(
+            lambda pod: (_ALL, _batch_of(pod)) if _awaits_slot(pod) else ()
+        )
         # The node on which each pod that has a slot and no binding yet is expected.
         self._bound_for: dict[Key, str] = {}
         self.controller = controller = Controller[Hashable]("slots", self._reconcile, workers=1)
@@ -128,6 +131,11 @@ async def lift_gates(client: Client) -> list[Key]:
                 await client.strategic_patch(POD, pod.key, {"spec": ungating_patch(PodSpec())})
                 lifted.append(pod.key)
     return lifted
+
+
+def _awaits_slot(pod: PodSummary) -> bool:
+    """A queued pod gets its slot after its flavors, which the slot must agree with."""
+    return bool(pod.gated) and all(g.name != ADMISSION_GATE for g in pod.spec.scheduling_gates)
 
 
 def _batch_of(pod: PodSummary) -> Hashable:

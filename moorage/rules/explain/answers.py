@@ -98,6 +98,17 @@ class Lack(Model):
     ceiling: str | None = None
 
 
+class QuotaHolder(Model):
+    """An admitted Workload that uses quota which a pending one is short of."""
+
+    namespace: str
+    name: str
+    cluster_queue: str
+    priority: int
+    # By "RESOURCE on FLAVOR".
+    uses: dict[str, str]
+
+
 class QueueAnswer(Model):
     namespace: str
     name: str
@@ -108,6 +119,10 @@ class QueueAnswer(Model):
     place: int | None = None
     line_length: int | None = None
     lacks: tuple[Lack, ...] = ()
+    # The largest first.
+    holders: tuple[QuotaHolder, ...] = ()
+    # What the API server last told the Job's controller, while pods are missing.
+    pod_refusal: str | None = None
 
 
 class PlanAnswer(Model):

@@ -102,7 +102,7 @@ class ManifestPreview:
         arrivals = [*map(workload_of, jobs), *self._workloads]
         if not arrivals:
             return {}
-        scheduler = submit(self._world.queues, arrivals)
+        scheduler = submit(self._world.queues, arrivals, jobs)
         workloads = scheduler.view.workloads
         self._world.policies = replace(self._world.policies, workloads=workloads)
         return {each.key: explain_workload(scheduler, workloads[each.key]) for each in arrivals}

@@ -9,6 +9,7 @@ from moorage.apis.core import Pod, Volume
 from moorage.rules.explain.answers import Mutation
 from moorage.rules.pods.draft import AdmissionDenied, Edit
 from moorage.rules.pods.mutation import mutate
+from moorage.rules.pods.patch import patch_for
 from moorage.rules.pods.policies import Policies
 from moorage.rules.queues.view import QueueView
 from moorage.rules.state import ClusterState
@@ -19,8 +20,7 @@ class World:
     policies: Policies
     now: datetime
     queues: QueueView = field(default_factory=QueueView)
-    # The webhook's own function, passed in because the rules may not import it.
-    patch_for: Callable[[Json, Iterable[Edit]], list[Json]]
+    patch_for: Callable[[Json, Iterable[Edit]], list[Json]] = patch_for
 
     @property
     def state(self) -> ClusterState:

@@ -1,10 +1,15 @@
 """The GenericJob adapter for a batch/v1 Job."""
 
+from collections.abc import Iterable
+
 from moorage.apis import labels as label
-from moorage.apis.base import Json
+from moorage.apis.base import Json, ObjectMeta, OwnerReference
 from moorage.apis.batch import JOB, Grant, Job
-from moorage.apis.kueue import PodSet
+from moorage.apis.kueue import DEFAULT_POD_SET, PodSet
+from moorage.rules.jobs.failure_policy import ignoring_disruptions
 from moorage.rules.jobs.framework import GenericJob
+from moorage.rules.pod_summary import PodSummary
+from moorage.rules.pods.draft import Edit
 
 
 class BatchJob(GenericJob):
@@ -27,6 +32,21 @@ class BatchJob(GenericJob):
 
     def pod_specs(self, raw: Json) -> list[Json]:
         return [raw.get("spec", {}).get("template", {}).get("spec", {})]
+
+    def pod_metadata(self, pod_set: str) -> ObjectMeta:
+        job = self._job
+        owner = OwnerReference(kind=JOB.name, name=job.name, uid=job.uid, controller=True)
+        return job.spec.template.metadata.model_copy(update={"owner_references": (owner,)})
+
+    def owns(self, pod: PodSummary) -> bool:
+        return pod.owner is not None and pod.owner.uid == self._job.uid
+
+    def reclaimable_pods(self) -> dict[str, int]:
+        return {DEFAULT_POD_SET: self._job.reclaimable_pods}
+
+    def creation_edits(self) -> Iterable[Edit]:
+        """Suspending it costs no retry, but a drain or a node's sudden end can come first."""
+        return ignoring_disruptions(self._job.spec)
 
     def pods_ready(self, grant: Grant) -> tuple[int, int]:
         job, completions = self._job, self._job.spec.completions

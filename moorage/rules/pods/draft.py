@@ -36,11 +36,18 @@ class AdmissionDenied(Exception):
     """Rejects a pod. `reread` lists objects to fetch again in case the cache was stale."""
 
     def __init__(
-        self, rule: str, message: str, *, reread: Sequence[tuple[Kind[Resource], Key]] = ()
+        self,
+        rule: str,
+        message: str,
+        *,
+        reread: Sequence[tuple[Kind[Resource], Key]] = (),
+        is_missing: bool = False,
     ) -> None:
         super().__init__(message)
         self.rule = rule
         self.reread = reread
+        # Whether the pod names an object that may yet be created.
+        self.is_missing = is_missing
 
 
 class Draft:

@@ -31,4 +31,4 @@ class Policies:
         cause = self.unreadable(kind, key)
         problem = f"is invalid: {cause}" if cause else "does not exist"
         message = f"{named_by} names the {kind.name} {str(key)!r}, which {problem}"
-        return AdmissionDenied(rule, message, reread=[(kind, key)])
+        return AdmissionDenied(rule, message, reread=[(kind, key)], is_missing=True)

@@ -6,7 +6,13 @@ from decimal import Decimal
 
 from moorage.apis.base import Key
 from moorage.apis.core import Container, PodSpec
-from moorage.apis.kueue import Admission, PodSet, WorkloadSpec
+from moorage.apis.kueue import (
+    WORKLOAD_PRIORITY_SOURCE,
+    Admission,
+    PodSet,
+    WorkloadPriorityClass,
+    WorkloadSpec,
+)
 from moorage.apis.pod_defaults import LimitRange, PriorityClass, RuntimeClass
 from moorage.rules.requests import (
     Requests,
@@ -25,13 +31,16 @@ class PodDefaults:
     limit_ranges_in: Callable[[str], Iterable[LimitRange]] = lambda _namespace: ()
     runtime_classes: Mapping[Key, RuntimeClass] = field(default_factory=dict)
     priority_classes: Mapping[Key, PriorityClass] = field(default_factory=dict)
+    workload_priority_classes: Mapping[Key, WorkloadPriorityClass] = field(default_factory=dict)
 
     def priority(self, spec: WorkloadSpec) -> int | None:
         """Return the Workload's priority, or None if it needs a PriorityClass that is missing."""
         if spec.priority is not None:
             return spec.priority
         if spec.priority_class_name:
-            named = self.priority_classes.get(Key("", spec.priority_class_name))
+            is_own = spec.priority_class_source == WORKLOAD_PRIORITY_SOURCE
+            classes = self.workload_priority_classes if is_own else self.priority_classes
+            named = classes.get(Key("", spec.priority_class_name))
             return named.value if named else None
         # If two classes are the global default, the API server takes the lower.
         return min((c.value for c in self.priority_classes.values() if c.global_default), default=0)
@@ -73,6 +82,11 @@ class PodDefaults:
                 if limit.type == "Container":
                     raise_to(defaults, limit.default_request)
         return defaults
+
+
+def priority_class_kind(spec: WorkloadSpec) -> str:
+    is_own = spec.priority_class_source == WORKLOAD_PRIORITY_SOURCE
+    return "WorkloadPriorityClass" if is_own else "PriorityClass"
 
 
 def times(requests: Requests, count: int) -> dict[str, Decimal]:

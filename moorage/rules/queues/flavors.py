@@ -1,8 +1,10 @@
 """Assigns flavors to a Workload's pod sets: the first that matches the pods and has quota left."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
+from functools import partial
 from itertools import groupby
+from types import MappingProxyType
 from typing import NamedTuple
 
 from moorage.apis.core import PodSpec
@@ -13,6 +15,16 @@ from moorage.rules.queues.demand import PodDefaults, times
 from moorage.rules.queues.quota import Flavor, FlavorResource, Queue, QuotaCache, WorkloadUsage
 from moorage.rules.requests import Requests, pod_requests
 from moorage.rules.scheduling.matching import required_terms, requirement_holds, untolerated
+
+# How much of a flavor's resource a Workload may take.
+Free = Callable[[FlavorResource], Decimal]
+# Flavors by pod set.
+Choice = Mapping[str, Sequence[Flavor]]
+# Returns why the nodes cannot hold those pod sets on those flavors, or None if they can.
+NodeCheck = Callable[[Choice], str | None]
+
+# Sixteen resources with sixteen flavors each have too many combinations to try them all.
+_MOST_TRIES, _MOST_REASONS = 1000, 16
 
 
 class PodSetRequest(NamedTuple):
@@ -31,6 +43,7 @@ class Assignment(NamedTuple):
     # The flavor's name, by pod set and then by resource.
     flavors: Mapping[str, Mapping[str, str]]
     borrows: bool
+    choice: Choice = MappingProxyType({})
 
 
 class Shortfall(NamedTuple):
@@ -71,76 +84,145 @@ class NoFit(NamedTuple):
         return f"pod set {self.pod_set}: {'; '.join([*unlisted, *map(str, self.refusals)])}"
 
 
+class PodShape(NamedTuple):
+    """One pod of a pod set as it will be created: its requests, selectors and tolerations."""
+
+    requests: Requests
+    spec: PodSpec
+
+
+def stated_shapes(workload: Workload, defaults: PodDefaults) -> dict[str, PodShape]:
+    """Return each pod set's pod with the API server's defaults, and no webhook's edits."""
+    return {
+        each.name: PodShape(
+            defaults.requests(each.spec, workload.namespace), defaults.with_runtime_class(each.spec)
+        )
+        for each in workload.spec.pod_sets
+    }
+
+
 def requests_of(
-    workload: Workload, queue: Queue, defaults: PodDefaults, named: Flavor | None = None
+    workload: Workload,
+    queue: Queue,
+    defaults: PodDefaults,
+    named: Flavor | None = None,
+    shapes: Mapping[str, PodShape] | None = None,
 ) -> Iterator[PodSetRequest]:
     """Split each pod set's requests by resource group. Usage plays no part, so they can be kept.
 
-    `named` is the flavor that the pods ask for by label.
+    `named` is the flavor that the pods ask for by label. Flavors that have failed come last.
     """
+    shapes = shapes or stated_shapes(workload, defaults)
+    failed = workload.status.requeue_state.flavors if workload.status.requeue_state else ()
     for pod_set in workload.spec.pod_sets:
-        asked = times(defaults.requests(pod_set.spec, workload.namespace), pod_set.count)
-        spec = defaults.with_runtime_class(pod_set.spec)
+        (each_pod, spec), count = shapes[pod_set.name], workload.pods_needed(pod_set)
+        asked = times(each_pod, count) if count else {}
         for resources, flavors in queue.groups:
             if amounts := {name: asked.pop(name) for name in resources if name in asked}:
                 mismatches = {
                     f.name: _excluded(f, flavors, named) or _mismatch(spec, f) for f in flavors
                 }
-                yield PodSetRequest(pod_set.name, amounts, flavors, mismatches)
+                yield PodSetRequest(pod_set.name, amounts, last(failed, flavors), mismatches)
         if asked:
             yield PodSetRequest(pod_set.name, dict(sorted(asked.items())), (), {})
 
 
+def last(names: Sequence[str], flavors: tuple[Flavor, ...]) -> tuple[Flavor, ...]:
+    """Return the flavors with those of these names at the end, in the order of the names."""
+    if not names:
+        return flavors
+    return tuple(sorted(flavors, key=lambda f: names.index(f.name) if f.name in names else -1))
+
+
 def assign(
-    requests: Sequence[PodSetRequest], queue: Queue, quota: QuotaCache
+    requests: Sequence[PodSetRequest],
+    queue: Queue,
+    quota: QuotaCache,
+    free: Free | None = None,
+    nodes: NodeCheck | None = None,
 ) -> Assignment | NoFit:
-    """Choose a flavor for each request in order, counting what the earlier ones took."""
+    """Give each pod set in turn the first combination of flavors that agree and have room.
+
+    `free` is what the Workload may take, by default all that is available to its queue.
+    """
+    available = free or partial(quota.available, queue)
     taken: dict[FlavorResource, Decimal] = {}
     flavors: dict[str, dict[str, str]] = {}
+    choice: dict[str, Sequence[Flavor]] = {}
 
-    def shortfalls(request: PodSetRequest, flavor: Flavor) -> Iterator[Shortfall]:
+    def refusal(request: PodSetRequest, flavor: Flavor) -> FlavorMismatch | None:
+        if reason := request.mismatches[flavor.name]:
+            return FlavorMismatch(flavor.name, reason)
+        short: tuple[Shortfall, ...] = ()
         for resource, asked in request.amounts.items():
             fr = FlavorResource(resource, flavor.name)
             earlier = taken.get(fr, ZERO)
-            if asked > (free := quota.available(queue, fr) - earlier):
+            if asked > (left := available(fr) - earlier):
                 ceiling = quota.ceiling(queue, fr) - earlier
-                yield Shortfall(resource, asked, max(free, ZERO), ceiling)
+                short += (Shortfall(resource, asked, max(left, ZERO), ceiling),)
+        return FlavorMismatch(flavor.name, None, short) if short else None
 
-    for pod_set, own_requests in groupby(requests, key=lambda request: request.pod_set):
-        given: list[Flavor] = []
-        unlisted: list[str] = []
-        refusals: list[FlavorMismatch] = []
-        for request in own_requests:
-            refused = []
-            for flavor in request.flavors:
-                reason = request.mismatches[flavor.name] or _conflict(flavor, given)
-                short = () if reason else tuple(shortfalls(request, flavor))
-                if not (reason or short):
-                    given.append(flavor)
-                    for resource, amount in request.amounts.items():
-                        fr = FlavorResource(resource, flavor.name)
-                        taken[fr] = taken.get(fr, ZERO) + amount
-                        flavors.setdefault(pod_set, {})[resource] = flavor.name
-                    break
-                refused.append(FlavorMismatch(flavor.name, reason, short))
-            else:
-                refusals += refused
-                unlisted += () if request.flavors else request.amounts
-        if unlisted or refusals:
-            return NoFit(pod_set, tuple(unlisted), tuple(refusals))
-    borrows = any(quota.used(queue, fr) + taken[fr] > queue.min_of(fr) for fr in taken)
-    return Assignment(WorkloadUsage(queue.name, taken), flavors, borrows)
+    for pod_set, grouped in groupby(requests, key=lambda request: request.pod_set):
+        own = list(grouped)
+        refusals = [[refusal(request, f) for f in request.flavors] for request in own]
+        options = [
+            [flavor for flavor, why in zip(request.flavors, refused, strict=True) if not why]
+            for request, refused in zip(own, refusals, strict=True)
+        ]
+        if not all(options):
+            unlisted = tuple(name for each in own if not each.flavors for name in each.amounts)
+            unmet = (why for refused in refusals if all(refused) for why in refused if why)
+            return NoFit(pod_set, unlisted, tuple(unmet))
+        rejected: list[FlavorMismatch] = []
+        for given in _agreeing(options, rejected):
+            choice[pod_set] = given
+            if not (why := nodes and nodes(choice)):
+                break
+            rejected.append(FlavorMismatch(" with ".join(each.name for each in given), why))
+        else:
+            unmet = (why for refused in refusals for why in refused if why)
+            return NoFit(pod_set, (), (*unmet, *list(dict.fromkeys(rejected))[:_MOST_REASONS]))
+        for request, flavor in zip(own, given, strict=True):
+            for resource, amount in request.amounts.items():
+                fr = FlavorResource(resource, flavor.name)
+                taken[fr] = taken.get(fr, ZERO) + amount
+                flavors.setdefault(pod_set, {})[resource] = flavor.name
+    borrows = any(amount > quota.spare(queue, fr) for fr, amount in taken.items())
+    return Assignment(WorkloadUsage(queue.name, taken), flavors, borrows, choice)
 
 
-def admission_of(workload: Workload, assignment: Assignment, defaults: PodDefaults) -> Admission:
-    """Return the `spec.admission` to write. It has `podRequests` only if defaults raised them."""
-    entries = []
+def admission_of(
+    workload: Workload,
+    assignment: Assignment,
+    defaults: PodDefaults,
+    shapes: Mapping[str, PodShape] | None = None,
+) -> Admission:
+    """Return the `spec.admission` to write. It has `podRequests` only if those were raised."""
+    entries, shapes = [], shapes or stated_shapes(workload, defaults)
     for pod_set in workload.spec.pod_sets:
-        counted = defaults.requests(pod_set.spec, workload.namespace)
+        counted = dict(shapes[pod_set.name].requests)
         recorded = None if counted == pod_requests(pod_set.spec) else counted
         flavors = dict(assignment.flavors.get(pod_set.name, {}))
         entries.append(PodSetFlavors(name=pod_set.name, flavors=flavors, pod_requests=recorded))
     return Admission(cluster_queue=assignment.usage.queue, pod_set_flavors=tuple(entries))
+
+
+def _agreeing(
+    options: Sequence[Sequence[Flavor]],
+    rejected: list[FlavorMismatch],
+    given: tuple[Flavor, ...] = (),
+) -> Iterator[tuple[Flavor, ...]]:
+    """Yield each way to take one flavor of every list, in order. Conflicts go to `rejected`."""
+    if len(given) == len(options):
+        yield given
+        return
+    for flavor in options[len(given)]:
+        if len(rejected) >= _MOST_TRIES:
+            return
+        if why := _conflict(flavor, given):
+            rejected.append(FlavorMismatch(flavor.name, why))
+        else:
+            yield from _agreeing(options, rejected, (*given, flavor))
 
 
 def _excluded(flavor: Flavor, group: Sequence[Flavor], named: Flavor | None) -> str | None:

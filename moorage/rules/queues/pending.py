@@ -1,7 +1,7 @@
 """The pending Workloads, and the order in which each ClusterQueue tries them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from heapq import merge
 from itertools import islice
 from operator import le
@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from moorage.apis.base import Key
 from moorage.apis.kueue import ARRIVAL, Workload
-from moorage.rules.queues.flavors import Assignment, PodSetRequest, assign
-from moorage.rules.queues.quota import FlavorResource, Queue, QuotaCache
+from moorage.rules.queues.flavors import Assignment, Free, PodSetRequest, PodShape
+from moorage.rules.queues.quota import FlavorResource
 from moorage.rules.queues.rank_tree import Amounts, RankTree
 from moorage.rules.scheduling.matching import is_integer
 
@@ -30,6 +30,8 @@ class QueuePosition(NamedTuple):
 
 def rank_of(workload: Workload, priority: int, sequence: int) -> QueuePosition:
     created, stamp = workload.metadata.creation_timestamp, workload.annotations.get(ARRIVAL, "")
+    if workload.status.requeue_state:
+        created = workload.status.requeue_state.requeue_at or created
     seconds = created.timestamp() if created else float("inf")
     return QueuePosition(-priority, seconds, int(stamp) if is_integer(stamp) else 0, sequence)
 
@@ -40,6 +42,14 @@ class Entry(NamedTuple):
     key: Key
     rank: QueuePosition
     requests: tuple[PodSetRequest, ...]
+    # By pod set, for a job's Workload.
+    pods: Mapping[str, PodShape] | None = None
+    # Where nodes are checked: what else than the amounts decides whether they have room.
+    likeness: Hashable = None
+
+    @property
+    def priority(self) -> int:
+        return -self.rank.minus_priority
 
     @property
     def shape(self) -> Shape:
@@ -96,15 +106,15 @@ class PendingQueue:
             if not self._trees[shape]:
                 del self._trees[shape]
 
-    def head(self, queue: Queue, quota: QuotaCache) -> Head | None:
-        """Return the first entry that fits now. StrictFIFO tries only the very first."""
-        if queue.strict:
-            return _first_fit(islice(self, 1), queue, quota)
-        heads = (
-            _first_fit(tree.items(_may_fit(shape, queue, quota)), queue, quota)
-            for shape, tree in self._trees.items()
-        )
-        return min(filter(None, heads), key=lambda head: head.entry.rank, default=None)
+    def candidates(self, free_at: Callable[[int | None], Free], *, strict: bool) -> Iterator[Entry]:
+        """Yield, in order, the entries of which each request alone would fit one of its flavors.
+
+        `free_at` takes a priority, or None for the highest. It may only shrink with the priority.
+        """
+        if strict:
+            return islice(self, 1)
+        found = [_passing(shape, tree, free_at) for shape, tree in self._trees.items()]
+        return found[0] if len(found) == 1 else merge(*found, key=lambda entry: entry.rank)
 
 
 class _PendingQueues(dict[str, PendingQueue]):
@@ -147,22 +157,29 @@ class Backlog:
             self.queues.pop(cluster_queue, None)
 
 
-def _first_fit(entries: Iterator[Entry], queue: Queue, quota: QuotaCache) -> Head | None:
-    rejected: set[Amounts] = set()
-    for entry in entries:
-        if entry.amounts not in rejected:
-            outcome = assign(entry.requests, queue, quota)
-            if isinstance(outcome, Assignment):
-                return Head(entry, outcome)
-            rejected.add(entry.amounts)
-    return None
+def _passing(
+    shape: Shape, tree: RankTree[Entry], free_at: Callable[[int | None], Free]
+) -> Iterator[Entry]:
+    free = free_at(None)
+    fits = _may_fit(shape, free)
+
+    # The filter tightens during the search, so the tree cannot be given `fits` itself.
+    def passes(amounts: Amounts) -> bool:
+        return fits(amounts)
+
+    for entry in tree.items(passes):
+        if (less := free_at(entry.priority)) is not free:
+            free, fits = less, _may_fit(shape, less)
+            if not fits(entry.amounts):
+                continue
+        yield entry
 
 
-def _may_fit(shape: Shape, queue: Queue, quota: QuotaCache) -> Callable[[Amounts], bool]:
+def _may_fit(shape: Shape, available: Free) -> Callable[[Amounts], bool]:
     """Return a cheap filter that passes amounts if each request alone fits one of its flavors."""
     spans, start = [], 0
     for _, resources, flavors in shape:
-        free = [[quota.available(queue, FlavorResource(r, f)) for r in resources] for f in flavors]
+        free = [[available(FlavorResource(r, f)) for r in resources] for f in flavors]
         spans.append((slice(start, start + len(resources)), free))
         start += len(resources)
     return lambda amounts: all(

@@ -1,8 +1,10 @@
 """The quota of each ClusterQueue, how much of it is used, and how much its cohort has left."""
 
+import copy
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -10,6 +12,7 @@ from moorage.apis.base import Key
 from moorage.apis.flavor import ResourceFlavor
 from moorage.apis.kueue import ClusterQueue, Quota
 from moorage.apis.quantity import ZERO
+from moorage.apis.queue_policies import FairSharing, PreemptionPolicy, StopPolicy
 from moorage.apis.selectors import LabelSelector, Taint
 
 
@@ -57,6 +60,23 @@ class Queue:
     terminating: bool
     # Why its quota or usage cannot be parsed. It then lends nothing, but what it borrowed counts.
     invalid: str | None = None
+    stop_policy: StopPolicy = "None"
+    preemption: PreemptionPolicy = field(default_factory=PreemptionPolicy)
+    fair_sharing: FairSharing | None = None
+    checks_nodes: bool = False
+    max_interruptions: int = 2
+
+    @property
+    def preempts(self) -> bool:
+        policy = self.preemption
+        return policy.reclaim_within_cohort != "Never" or policy.within_cluster_queue != "Never"
+
+    def lending_limit(self, fr: FlavorResource) -> Decimal:
+        """Return how much of its `min` the queue lends at most. An inactive one lends nothing."""
+        quota = self.quotas.get(fr)
+        if quota is None or self.invalid or self.stop_policy != "None":
+            return ZERO
+        return quota.min if quota.lending_limit is None else min(quota.lending_limit, quota.min)
 
     def min_of(self, fr: FlavorResource) -> Decimal:
         return self.quotas[fr].min if fr in self.quotas else ZERO
@@ -84,6 +104,11 @@ def read_queue(
         missing_flavors=tuple(sorted(cluster_queue.flavor_names - found.keys())),
         terminating=cluster_queue.terminating,
         invalid=invalid,
+        stop_policy=spec.stop_policy,
+        preemption=spec.preemption,
+        fair_sharing=spec.fair_sharing,
+        checks_nodes=spec.capacity_check == "Nodes",
+        max_interruptions=spec.spot.max_interruptions,
     )
 
 
@@ -117,7 +142,7 @@ class QuotaCache:
             return []
         for each, sign in ((before, -1), (usage, 1)):
             if each:
-                self._add(each, sign)
+                self.add(each, sign)
         return [each.queue for each in (before, usage) if each]
 
     def usage(self, queue: str) -> Mapping[FlavorResource, Decimal]:
@@ -126,25 +151,62 @@ class QuotaCache:
     def used(self, queue: Queue, fr: FlavorResource) -> Decimal:
         return self.usage(queue.name).get(fr, ZERO)
 
+    def spare(self, queue: Queue, fr: FlavorResource) -> Decimal:
+        """Return the unused part of the queue's `min`, which is negative while it borrows."""
+        return queue.min_of(fr) - self.used(queue, fr)
+
+    def lendable(self, queue: Queue, fr: FlavorResource) -> Decimal:
+        """Return what the queue adds to its cohort's pool, which is negative while it borrows."""
+        return min(self.spare(queue, fr), queue.lending_limit(fr))
+
     def available(self, queue: Queue, fr: FlavorResource) -> Decimal:
         """Return how much more the queue may use, within its `max` and its cohort's quota."""
-        unused, most = self._unused.setdefault(queue.cohort, {}), queue.quotas[fr].max
+        unused, quota = self._unused.setdefault(queue.cohort, {}), queue.quotas[fr]
         if fr not in unused:
-            unused[fr] = sum((self._lendable(q, fr) for q in self.members(queue.cohort)), ZERO)
-        return unused[fr] if most is None else min(unused[fr], most - self.used(queue, fr))
+            unused[fr] = sum((self.lendable(q, fr) for q in self.members(queue.cohort)), ZERO)
+        free = unused[fr]
+        if quota.lending_limit is not None:
+            free += self.spare(queue, fr) - self.lendable(queue, fr)
+        return free if quota.max is None else min(free, quota.max - self.used(queue, fr))
 
     def ceiling(self, queue: Queue, fr: FlavorResource) -> Decimal:
         """Return what would be available to the queue if nothing were admitted."""
-        total = sum((each.min_of(fr) for each in self.members(queue.cohort)), ZERO)
+        others = (each for each in self.members(queue.cohort) if each is not queue)
+        total = sum((each.lending_limit(fr) for each in others), queue.min_of(fr))
         most = queue.quotas[fr].max
         return total if most is None else min(total, most)
 
-    def _lendable(self, queue: Queue, fr: FlavorResource) -> Decimal:
-        """Return the unused part of the queue's `min`, which is negative while it borrows."""
-        spare = queue.min_of(fr) - self.used(queue, fr)
-        return min(spare, ZERO) if queue.invalid else spare
+    def shares_fairly(self, cohort: Cohort) -> bool:
+        return any(each.fair_sharing for each in self.members(cohort))
 
-    def _add(self, usage: WorkloadUsage, sign: int) -> None:
+    def weighted_share(self, queue: Queue, more: Mapping[FlavorResource, Decimal] = {}) -> float:
+        """Return the largest share that it borrows of any resource, over its weight.
+
+        A share is of all that the cohort can lend of the resource. `more` counts as used.
+        """
+        borrowed: dict[str, Decimal] = {}
+        for fr in queue.quotas:
+            if (over := more.get(fr, ZERO) - self.spare(queue, fr)) > 0:
+                borrowed[fr.resource] = borrowed.get(fr.resource, ZERO) + over
+        members = self.members(queue.cohort)
+        limits = [(fr.resource, q.lending_limit(fr)) for q in members for fr in q.quotas]
+        weight = (queue.fair_sharing or FairSharing()).weight
+
+        def share(resource: str) -> float:
+            total = weight * sum(limit for each, limit in limits if each == resource)
+            return float(borrowed[resource] / total) if total > 0 else math.inf
+
+        return max(map(share, borrowed), default=0)
+
+    def fork(self, cohort: Cohort) -> "QuotaCache":
+        """Return a copy of one cohort's usage, to `add` to without changing this cache."""
+        fork, names = copy.copy(self), [each.name for each in self.members(cohort)]
+        fork._used = {name: dict(self._used[name]) for name in names if name in self._used}
+        fork.admitted_count = Counter({name: self.admitted_count[name] for name in fork._used})
+        fork._unused, fork._by_holder = {cohort: dict(self._unused.get(cohort, {}))}, {}
+        return fork
+
+    def add(self, usage: WorkloadUsage, sign: int = 1) -> None:
         used = self._used.setdefault(usage.queue, {})
         for fr, amount in usage.amounts.items():
             used[fr] = used.get(fr, ZERO) + sign * amount

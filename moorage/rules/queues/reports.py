@@ -3,14 +3,23 @@
 from datetime import datetime
 
 from moorage.apis.base import Condition, Key, find_condition
-from moorage.apis.kueue import ACTIVE, ADMITTED, Admission, ClusterQueueStatus, Usage, Workload
+from moorage.apis.kueue import (
+    ACTIVE,
+    ADMITTED,
+    Admission,
+    ClusterQueueStatus,
+    FairSharingStatus,
+    Usage,
+    Workload,
+)
 from moorage.apis.quantity import ZERO
 from moorage.rules.conditions import with_condition
-from moorage.rules.queues.flavors import NoFit, assign
+from moorage.rules.queues.flavors import NoFit
 from moorage.rules.queues.pending import Entry, PendingReason
-from moorage.rules.queues.quota import Queue
+from moorage.rules.queues.quota import Queue, QuotaCache
 from moorage.rules.queues.reasons import PENDING, why_inactive
 from moorage.rules.queues.scheduler import QueueScheduler
+from moorage.rules.wording import some_of
 
 Conditions = tuple[Condition, ...]
 
@@ -20,7 +29,8 @@ def why_no_fit(scheduler: QueueScheduler, key: Key) -> NoFit | None:
     pending, quota = scheduler.backlog.by_key.get(key), scheduler.quota
     if pending is None or not isinstance(pending.state, Entry):
         return None
-    outcome = assign(pending.state.requests, quota.queues[pending.cluster_queue], quota)
+    queue = quota.queues[pending.cluster_queue]
+    outcome = scheduler.cycle(queue.cohort).assign_alone(pending.state, queue)
     return outcome if isinstance(outcome, NoFit) else None
 
 
@@ -33,11 +43,16 @@ def why_waiting(scheduler: QueueScheduler, key: Key) -> PendingReason | None:
         return state
     if key in scheduler.backing_off:
         return PendingReason(PENDING, scheduler.backing_off[key])
-    causes = []
-    if scheduler.quota.queues[name].strict and next(iter(scheduler.backlog.queues[name])) != state:
+    if (preemption := scheduler.preemptions.get(key)) and why_no_fit(scheduler, key):
+        victims = some_of([str(each.key) for each in preemption.victims]) or "evicted Workloads"
+        return PendingReason(PENDING, f"waits for the pods of {victims} to stop, and goes next")
+    causes, queue = [], scheduler.quota.queues[name]
+    if queue.strict and next(iter(scheduler.backlog.queues[name])) != state:
         causes.append(f"waits behind other Workloads in the StrictFIFO ClusterQueue {name}")
     if no_fit := why_no_fit(scheduler, key):
         causes.append(f"does not fit {'it' if causes else f'ClusterQueue {name}'}: {no_fit}")
+    elif not causes and (owed := scheduler.cycle(queue.cohort).owed_to(state, queue)):
+        causes.append(f"the quota that it needs is kept for {owed}")
     return PendingReason(PENDING, ", and ".join(causes)) if causes else None
 
 
@@ -66,6 +81,11 @@ def waiting_conditions(workload: Workload, why: PendingReason, now: datetime) ->
     )
 
 
+def share_in_thousandths(quota: QuotaCache, queue: Queue) -> int:
+    """A queue that borrows with a weight of 0 gets the largest 32-bit number."""
+    return round(min(quota.weighted_share(queue) * 1000, 2**31 - 1))
+
+
 def queue_status(
     scheduler: QueueScheduler, queue: Queue, conditions: Conditions, now: datetime
 ) -> ClusterQueueStatus:
@@ -82,6 +102,9 @@ def queue_status(
         used_resources=used,
         pending_workloads=len(scheduler.backlog.waiting_for(queue.name)),
         admitted_workloads=scheduler.quota.admitted_count[queue.name],
+        fair_sharing=FairSharingStatus(weighted_share=share_in_thousandths(scheduler.quota, queue))
+        if scheduler.quota.shares_fairly(queue.cohort)
+        else None,
         conditions=with_condition(
             conditions, ACTIVE, holds=not inactive, reason=reason, message=message, now=now
         ),

@@ -1,5 +1,6 @@
 """Keeps quota usage and the pending queues up to date, and picks the Workloads to admit."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count, islice
 from typing import NamedTuple
@@ -7,9 +8,13 @@ from typing import NamedTuple
 from moorage.apis.base import Key
 from moorage.apis.kueue import JOB_UID, Admission, Workload
 from moorage.rules.queues import reasons
-from moorage.rules.queues.flavors import admission_of
-from moorage.rules.queues.pending import Backlog, Head
-from moorage.rules.queues.quota import Cohort, Queue, QuotaCache, WorkloadUsage, read_queue
+from moorage.rules.queues.admitted import AdmittedIndex, Holder
+from moorage.rules.queues.capacity import Capacity
+from moorage.rules.queues.cycle import AdmissionCycle
+from moorage.rules.queues.flavors import Assignment, admission_of
+from moorage.rules.queues.pending import Backlog, Entry
+from moorage.rules.queues.preemption import Preemption
+from moorage.rules.queues.quota import Cohort, QuotaCache, WorkloadUsage, read_queue
 from moorage.rules.queues.view import QueueView
 
 
@@ -30,6 +35,7 @@ class Changes:
     waiting: list[Key] = field(default_factory=list)
     # Cohorts whose usage changed, which changes what their pending Workloads are short of.
     cohorts: set[Cohort] = field(default_factory=set)
+    preemptions: list[Preemption] = field(default_factory=list)
 
 
 class QueueScheduler:
@@ -42,6 +48,12 @@ class QueueScheduler:
         self.view = view
         self.quota = QuotaCache()
         self.backlog = Backlog()
+        self.admitted = AdmittedIndex(view.workloads)
+        self.capacity = Capacity(view, self._admissions)
+        # By preemptor, until it is admitted. A new leader finds them again from the evictions.
+        self.preemptions: dict[Key, Preemption] = {}
+        # The Workloads that were chosen to be preempted and are not marked as evicted yet.
+        self.victims: dict[Key, Preemption] = {}
         self.assumed: dict[Key, AssumedWorkload] = {}
         # Workloads whose admission could not be written, with the error.
         self.backing_off: dict[Key, str] = {}
@@ -74,6 +86,14 @@ class QueueScheduler:
         """Record that these Workloads (by key) or jobs (by UID) must be read again."""
         self._dirty |= dict.fromkeys(keys)
 
+    def mark_nodes_changed(self) -> bool:
+        """Record that the nodes may have more room. Return whether a Workload waits for that."""
+        queues = self.quota.queues.values()
+        waiting = [each for each in queues if each.checks_nodes and self.backlog.queues[each.name]]
+        for queue in waiting:
+            self._cohort_changed(queue.cohort)
+        return bool(waiting)
+
     def sync(self, most: int | None = None) -> None:
         """Read the dirty objects from the view: all of them, or at most `most`."""
         while not self.synced:
@@ -93,20 +113,51 @@ class QueueScheduler:
         changes, self._changes = self._changes, Changes()
         return changes
 
+    def cycle(self, cohort: Cohort) -> AdmissionCycle:
+        return AdmissionCycle(
+            cohort,
+            quota=self.quota,
+            backlog=self.backlog,
+            admitted=self.admitted,
+            capacity=self.capacity,
+            preemptions=list(self.preemptions.values()),
+            held_back=self.backing_off,
+        )
+
     def reserve(self, cohort: Cohort) -> AssumedWorkload | None:
-        """Pick the cohort's next Workload, and count its usage until it changes or is forgotten."""
+        """Pick the cohort's next Workload, and count its usage until it changes or is forgotten.
+
+        If the next one must preempt, its victims are chosen instead, and the cohort is tried again.
+        """
         assert self.synced, "call sync first: a decision on stale usage could exceed a quota"
         self.cohorts_to_try.pop(cohort, None)
-        heads = filter(None, map(self._head, self.quota.members(cohort)))
-        # Priority orders only within a ClusterQueue, so it is cut from the rank.
-        head = min(heads, key=lambda h: (h.assignment.borrows, h.entry.rank[1:]), default=None)
+        cycle = self.cycle(cohort)
+        head = cycle.waiting_preemptor()
+        if head is None and (failed := cycle.failed_preemptor()):
+            self._end_preemption(failed)
+            return None
+        if head is None and (preemption := cycle.next_preemption()):
+            self._begin_preemption(preemption)
+            return None
+        head = head or cycle.next_head()
         if head is None or self._must_wait(head.assignment.usage.queue):
             return None
         workload = self.view.workloads[head.entry.key]
-        admission = admission_of(workload, head.assignment, self.view.defaults)
+        admission = admission_of(workload, head.assignment, self.view.defaults, head.entry.pods)
         self.assumed[workload.key] = AssumedWorkload(workload, admission, head.assignment.usage)
         self._sync_workload(workload.key)
         return self.assumed[workload.key]
+
+    def would_get_nodes(self, workload: Workload, name: str) -> bool:
+        """Return whether an admitted Workload could now have flavors that all have nodes."""
+        queue = self.quota.queues[name]
+        entry = reasons.entry_of(workload, name, self.quota, self.view, 0)
+        outcome = isinstance(entry, Entry) and self.cycle(queue.cohort).assign(entry, queue)
+        if not isinstance(outcome, Assignment):
+            return False
+        return not any(
+            self.capacity.is_empty(f) for given in outcome.choice.values() for f in given
+        )
 
     def forget(self, assumed: AssumedWorkload) -> None:
         """Drop an assumed admission. Call this only once its write can no longer be stored."""
@@ -115,9 +166,30 @@ class QueueScheduler:
             self._queue_changed(self.assumed.pop(key).usage.queue)
         self.mark_dirty(key)
 
-    def _head(self, queue: Queue) -> Head | None:
-        head = self.backlog.queues[queue.name].head(queue, self.quota)
-        return None if head is None or head.entry.key in self.backing_off else head
+    def _admissions(self) -> Iterator[tuple[Workload, Admission]]:
+        yield from ((each.workload, each.admission) for each in self.assumed.values())
+        for holder in self.admitted:
+            workload = self.view.workloads.get(holder.key)
+            if workload and workload.spec.admission:
+                yield workload, workload.spec.admission
+
+    def _begin_preemption(self, preemption: Preemption) -> None:
+        self.preemptions[preemption.entry.key] = preemption
+        for victim in preemption.victims:
+            self.victims[victim.key] = preemption
+            self._sync_workload(victim.key)
+        self._changes.preemptions.append(preemption)
+        self._changes.waiting.append(preemption.entry.key)
+        self._queue_changed(preemption.usage.queue)
+
+    def _end_preemption(self, key: Key) -> None:
+        """Give up the preemptor's claim, and spare those of its victims that still run."""
+        preemption = self.preemptions.pop(key)
+        for victim in preemption.victims:
+            if self.victims.get(victim.key) is preemption:
+                del self.victims[victim.key]
+                self.mark_dirty(victim.key)
+        self._queue_changed(preemption.usage.queue)
 
     def _must_wait(self, queue: str) -> bool:
         # Concurrent writes are stored in any order, so a StrictFIFO queue sends one at a time. Its
@@ -131,6 +203,9 @@ class QueueScheduler:
         stored = view.cluster_queues.values()
         self.quota.set_queues(read_queue(q, view.flavors, invalid.get(q.name)) for q in stored)
         after = self.quota.queues
+        self.capacity.forget_nodes()
+        for key in list(self.preemptions) if before != after else ():
+            self._end_preemption(key)
         # Workloads that read "does not exist" must learn that their queue exists but is invalid.
         for key in view.unreadable_queues:
             self.mark_dirty(*self.backlog.waiting_for(key.name))
@@ -150,7 +225,9 @@ class QueueScheduler:
         if assumed and version != assumed.workload.resource_version:
             self._queue_changed(self.assumed.pop(key).usage.queue)
             assumed = None
-        self._set_usage(key, assumed.usage if assumed else reasons.workload_usage(key, self.view))
+        usage = assumed.usage if assumed else reasons.workload_usage(key, self.view)
+        self._set_usage(key, usage)
+        self._index(key, workload, None if assumed else usage)
         self._sync_jobs_of(key)
         if key in self.backlog.by_key:
             self._backlog_changed(key)
@@ -159,6 +236,27 @@ class QueueScheduler:
             self._sequences.pop(key, None)
         elif assumed is None:
             self._enqueue(workload)
+        if preemption := self.preemptions.get(key):
+            pending = self.backlog.by_key.get(key)
+            entry = pending.state if pending else None
+            if not isinstance(entry, Entry) or entry != preemption.entry:
+                self._end_preemption(key)
+
+    def _index(self, key: Key, workload: Workload | None, usage: WorkloadUsage | None) -> None:
+        """Record whether an admitted Workload may be preempted, or is on its way out already."""
+        if preemption := self.victims.get(key):
+            chosen = next(each for each in preemption.victims if each.key == key)
+            if not (workload and usage) or workload.evicted or workload.uid != chosen.uid:
+                del self.victims[key]
+        is_leaving = workload is not None and (workload.evicted or key in self.victims)
+        holder = None
+        if workload and usage and not is_leaving:
+            holder = Holder(
+                key, workload.uid, self.view.defaults.priority(workload.spec) or 0, usage
+            )
+        has_changed = self.admitted.put(key, holder)
+        if (self.admitted.set_leaving(key, usage if is_leaving else None) or has_changed) and usage:
+            self._queue_changed(usage.queue)
 
     def _sync_jobs_of(self, key: Key) -> None:
         """Recount the Workload's previous and current job, whose Grant it may or may not cover."""
@@ -169,6 +267,9 @@ class QueueScheduler:
             self._set_usage(uid, reasons.job_usage(uid, self.view))
 
     def _set_usage(self, holder: Key | str, usage: WorkloadUsage | None) -> None:
+        # A job's Grant counts by itself only while the job is being stopped.
+        if isinstance(holder, str):
+            self.admitted.set_leaving(holder, usage)
         for queue in self.quota.set_usage(holder, usage):
             self._queue_changed(queue)
 
@@ -189,6 +290,7 @@ class QueueScheduler:
         self._queue_changed(self.backlog.by_key[key].cluster_queue)
 
     def _queue_changed(self, name: str) -> None:
+        self.capacity.forget_pods()
         if queue := self.quota.queues.get(name):
             self._changes.cluster_queues.add(name)
             self._cohort_changed(queue.cohort)

@@ -6,9 +6,11 @@ from decimal import Decimal
 
 from moorage.apis.base import Json
 from moorage.apis.core import PodSpec, ResourceRequirements
+from moorage.apis.duration import parse_duration
 from moorage.apis.kueue import (
     Admission,
     ClusterQueue,
+    ClusterQueueSpec,
     LocalQueue,
     PodSet,
     QueueResource,
@@ -17,7 +19,7 @@ from moorage.apis.kueue import (
 )
 from moorage.apis.quantity import format_quantity, parse_quantity
 from moorage.apis.selectors import REQUIRED
-from moorage.rules.queues.demand import PodDefaults
+from moorage.rules.queues.demand import PodDefaults, priority_class_kind
 from moorage.rules.scheduling.matching import required_terms
 from moorage.rules.validation import (
     NODE_OPERATORS,
@@ -36,6 +38,7 @@ from moorage.rules.validation import (
 MOST_RESOURCES = 16
 MOST_FLAVORS = 16
 MOST_POD_SETS = 8
+_A_YEAR = 365 * 24 * 3600
 
 
 def check_cluster_queue(new: ClusterQueue, old: ClusterQueue | None) -> Errors:
@@ -46,6 +49,7 @@ def check_cluster_queue(new: ClusterQueue, old: ClusterQueue | None) -> Errors:
         yield from check_selector("spec.namespaceSelector", spec.namespace_selector)
     if old is not None and old.spec.queueing_strategy != spec.queueing_strategy:
         yield _immutable("spec.queueingStrategy", old.spec.queueing_strategy)
+    yield from _check_policies(spec)
     yield from _check_names("spec.resources", [r.name for r in spec.resources], MOST_RESOURCES)
     resources = spec.resources[:MOST_RESOURCES]
     for index, resource in enumerate(resources):
@@ -64,7 +68,8 @@ def check_workload(new: Workload, old: Workload | None, defaults: PodDefaults) -
     if spec.queue_name:
         yield from check_name("spec.queueName", spec.queue_name)
     if defaults.priority(spec) is None:
-        message = f"no PriorityClass is named {spec.priority_class_name!r}; create it first"
+        kind = priority_class_kind(spec)
+        message = f"no {kind} is named {spec.priority_class_name!r}; create it first"
         yield FieldError("spec.priorityClassName", message)
     elif spec.priority_class_name:
         yield from check_name("spec.priorityClassName", spec.priority_class_name)
@@ -124,6 +129,24 @@ def _check_names(path: str, names: list[str], most: int) -> Errors:
         yield error._replace(path=f"{error.path}.name")
 
 
+def _check_policies(spec: ClusterQueueSpec) -> Errors:
+    waiting = spec.wait_for_pods_ready
+    amounts = {
+        "fairSharing.weight": spec.fair_sharing and spec.fair_sharing.weight,
+        "spot.maxInterruptions": spec.spot.max_interruptions,
+        "waitForPodsReady.backoffBaseSeconds": waiting.backoff_base_seconds,
+        "waitForPodsReady.backoffMaxSeconds": waiting.backoff_max_seconds,
+        "waitForPodsReady.backoffLimitCount": waiting.backoff_limit_count,
+    }
+    for path, amount in amounts.items():
+        yield from _check_amount(f"spec.{path}", Decimal(amount or 0))
+    try:
+        if parse_duration(waiting.timeout or "0") > _A_YEAR:
+            yield FieldError("spec.waitForPodsReady.timeout", "may be at most a year")
+    except ValueError as error:
+        yield FieldError("spec.waitForPodsReady.timeout", str(error))
+
+
 def _check_queue_resource(
     path: str, resource: QueueResource, earlier: tuple[QueueResource, ...]
 ) -> Errors:
@@ -145,6 +168,11 @@ def _check_queue_resource(
 
 def _check_quota(path: str, quota: Quota) -> Errors:
     yield from _check_amount(f"{path}.min", quota.min)
+    if (limit := quota.lending_limit) is not None:
+        yield from _check_amount(f"{path}.lendingLimit", limit)
+        if limit > quota.min:
+            most, least = format_quantity(limit), format_quantity(quota.min)
+            yield FieldError(f"{path}.lendingLimit", f"is {most}, and may not exceed min, {least}")
     if quota.max is not None:
         yield from _check_amount(f"{path}.max", quota.max)
         if quota.min > quota.max:

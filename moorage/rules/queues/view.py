@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Protocol
 
 from moorage.apis.base import Json, Key, Resource
 from moorage.apis.flavor import ResourceFlavor
 from moorage.apis.kueue import JOB_UID, ClusterQueue, LocalQueue, Workload
 from moorage.rules.jobs.framework import GenericJob
+from moorage.rules.pod_summary import PodSummary
+from moorage.rules.pods.policies import Policies
 from moorage.rules.queues.demand import PodDefaults
 
 
@@ -33,6 +36,22 @@ class QueueView:
     defaults: PodDefaults = field(default_factory=PodDefaults)
     unreadable_queues: Mapping[Key, Unreadable] = field(default_factory=dict)
     unreadable_workloads: Mapping[Key, Unreadable] = field(default_factory=dict)
+    # What the pod webhook reads, which includes the nodes and pods.
+    policies: Policies = field(default_factory=Policies)
+    # The unfinished pods that name a Workload in their label.
+    pods_naming: Callable[[Key], Iterable[PodSummary]] = lambda _key: ()
+    # False only if it is known that no autoscaler runs.
+    may_add_nodes: Callable[[], bool] = lambda: True
+    now: Callable[[], datetime] = lambda: datetime.max.replace(tzinfo=UTC)
+
+    def job_of(self, workload: Workload) -> GenericJob | None:
+        job = self.jobs.get(workload.labels.get(JOB_UID, ""))
+        return job if job and job.workload_key == workload.key else None
+
+    def pods_of(self, workload: Workload) -> list[PodSummary]:
+        """Return its unfinished pods, and none of an earlier job that had the same name."""
+        job = self.job_of(workload)
+        return [pod for pod in self.pods_naming(workload.key) if job is None or job.owns(pod)]
 
     def workload_of(self, job: GenericJob) -> Workload | None:
         """Return the Workload that was created for the job, ignoring anyone's copy of it."""
@@ -40,6 +59,9 @@ class QueueView:
         return next((each for each in labelled if each.key == job.workload_key), None)
 
     def is_name_taken(self, job: GenericJob) -> bool:
-        """Return whether a Workload that Moorage did not create has the name that the job needs."""
+        """Return whether a Workload that Moorage did not create, or another job's, has its name."""
         other = self.workloads.get(job.workload_key)
-        return other is not None and not other.labels.get(JOB_UID)
+        if other is None:
+            return False
+        holder = self.job_of(other)
+        return not other.labels.get(JOB_UID) or (holder is not None and holder.kind is not job.kind)

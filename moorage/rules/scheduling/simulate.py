@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -52,13 +53,13 @@ def extender_cycle(pod: PodSummary, state: ClusterState, now: datetime) -> Sched
 
 def emptiest_first(pod: PodSummary, state: ClusterState, names: Sequence[str]) -> list[str]:
     """Sort nodes roughly as the default scheduler's scores would, which spread pods out."""
+    return sorted(names, key=partial(_utilization, pod, state))
 
-    def utilization(name: str) -> tuple[float, str]:
-        used = dict(state.used(name))
-        add_to(used, pod.requests)
-        return share_of(state.facts[name], {key: float(each) for key, each in used.items()}), name
 
-    return sorted(names, key=utilization)
+def _utilization(pod: PodSummary, state: ClusterState, name: str) -> tuple[float, str]:
+    used = dict(state.used(name))
+    add_to(used, pod.requests)
+    return share_of(state.facts[name], {key: float(each) for key, each in used.items()}), name
 
 
 def _likeness(pod: PodSummary) -> object:
@@ -68,6 +69,7 @@ def _likeness(pod: PodSummary) -> object:
 def _bind_replicas(pods: list[PodSummary], state: ClusterState, now: datetime) -> dict[Key, str]:
     """Bind equal pods one after another, until one finds no node."""
     bindings: dict[Key, str] = {}
+    scores: dict[str, tuple[float, str]] = {}
     for pod in pods:
         if not bindings or peer_selectors(pod.spec):
             checks = SchedulerChecks(pod, state)
@@ -76,7 +78,9 @@ def _bind_replicas(pods: list[PodSummary], state: ClusterState, now: datetime) -
             offered = cycle.choose(fitting).nodes
             node = cycle.ranking.best(offered) if offered else None
         else:
-            node = next(iter(emptiest_first(pod, state, fitting)), None)
+            scores |= {n: _utilization(pod, state, n) for n in fitting if n not in scores}
+            node = min(fitting, key=scores.__getitem__, default=None)
+            scores.pop(node or "", None)
         if node is None:
             break
         bindings[pod.key] = node

@@ -40,6 +40,22 @@ def job(name, namespace="", *, metadata=None, spec=None, **template):
     }
 
 
+def stand_in_crd(group, version, kind):
+    """Another project's namespaced kind, with no schema."""
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{kind.lower()}s.{group}"},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": f"{kind.lower()}s"},
+            "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+        },
+    }
+
+
 def _metadata(name, namespace):
     return {"name": name, "namespace": namespace} if namespace else {"name": name}
 

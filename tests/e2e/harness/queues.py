@@ -1,7 +1,7 @@
 """Queues on a test's cluster."""
 
 from moorage.apis.kueue import QUEUE_NAME
-from tests.e2e.harness import condition, job, name_of, wait_for
+from tests.e2e.harness import condition, job, name_of, node_of, wait_for
 from tests.queue_builders import FINISHED, cluster_queue, flavor, local_queue, workload
 
 
@@ -17,6 +17,33 @@ class Team:
         self.kube.create(cluster_queue(self.name, **queue))
         self.kube.create(local_queue(self.name, self.name))
         return self
+
+    def run(
+        self, name, *, parallelism=1, spec=None, annotations=None, pod_annotations=None, **template
+    ):
+        """Creates a queued Job that no pod's failure may be counted against."""
+        metadata = {"labels": {QUEUE_NAME: self.name}, "annotations": annotations or {}}
+        spec = {
+            "parallelism": parallelism,
+            "completions": parallelism,
+            "backoffLimit": 0,
+            **(spec or {}),
+        }
+        body = self.job(name, metadata=metadata, spec=spec, annotations=pod_annotations, **template)
+        return self.kube.create(body)
+
+    def pods(self, job):
+        return self.kube.list("Pod", self.name, labels=f"job-name={job}")
+
+    def running(self, job, count=1):
+        """The names of its pods' nodes, once that many are Ready."""
+        return sorted(map(node_of, self.kube.wait_ready(self.name, count, f"job-name={job}")))
+
+    def end(self, job):
+        """Has the Job's pods succeed, and waits for it to complete."""
+        for each in self.kube.pods(self.name, f"job-name={job}"):
+            self.kube.finish_pod(name_of(each), self.name)
+        wait_for(lambda: condition(self.get(job, "Job"), "Complete"), what=f"{job} to complete")
 
     def submit(self, name, **arguments):
         return self.kube.create(workload(name, self.name, **{"queue": self.name, **arguments}))

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from moorage.apis import labels as label
 from moorage.apis.custom_kinds import CUSTOM_KINDS
-from moorage.apis.kueue import QUEUE_NAME
+from moorage.apis.kueue import POD_GROUP_NAME, QUEUE_NAME
 from tests.builders import eviction, raw_node, raw_pod, spot_workload
 from tests.e2e.harness import job, taint
 from tests.e2e.server.probes import FLAVOR
-from tests.queue_builders import admission, cluster_queue, flavor, local_queue, workload
+from tests.queue_builders import admission, cluster_queue, flavor, job_set, local_queue, workload
 
 NAMESPACE = "default"
 _EXAMPLES = Path(__file__).parents[3] / "manifests" / "examples"
@@ -74,6 +74,14 @@ _WORKLOAD = workload(
     "w", NAMESPACE, cpu=1, spec={"admission": admission(), "priorityClassName": "p"}
 )
 _JOB = job("j", NAMESPACE, cpu=1, metadata={"labels": {QUEUE_NAME: "q"}}, spec={"parallelism": 2})
+_IN_A_GROUP = {QUEUE_NAME: "q", POD_GROUP_NAME: "g"}
+_UNQUEUED = job(
+    "u",
+    NAMESPACE,
+    labels={label.SPOT_WORKLOAD: "shop", label.COMPONENT: "web"},
+    spec={"podFailurePolicy": {"rules": [{"action": "Count", "onPodConditions": [{"type": "A"}]}]}},
+)
+_CRON_JOB = _JOB | {"kind": "CronJob", "spec": {"jobTemplate": {"spec": _UNQUEUED["spec"]}}}
 _SPOT_POD = _pod({label.SPOT_WORKLOAD: "shop", label.COMPONENT: "web"})
 _EVICTION = eviction("p", namespace=NAMESPACE) | {
     "deleteOptions": {"dryRun": ["All"], "preconditions": {"uid": "u"}},
@@ -86,7 +94,8 @@ SOUND = {
     "/mutate/pods": list(
         _reviews(_pod({label.FLAVOR: FLAVOR, label.TOPOLOGY: "sizes"}), _pod({label.WORKLOAD: "w"}))
     ),
-    "/mutate/jobs": list(_reviews(_JOB)),
+    "/mutate/jobs": list(_reviews(_JOB, job_set("s", NAMESPACE), _pod(_IN_A_GROUP))),
+    "/validate/jobs": list(_reviews(_UNQUEUED, _CRON_JOB)),
     "/mutate/workloads": list(_reviews(_WORKLOAD)),
     "/validate/resources": list(_reviews(*_resources())),
     "/validate/evictions": list(_reviews(_EVICTION)),

@@ -137,6 +137,6 @@ def test_only_kinds_whose_crds_are_ours_are_registered(moorage, kube):
 
     everything = registered()
     give_to("kueue")
-    wait_for(lambda: everything - registered() == {"jobs", "workloads", "pods/resize"})
+    wait_for(lambda: everything - registered() == {"jobs", "jobsets", "workloads", "pods/resize"})
     give_to(label.MANAGER)
     wait_for(lambda: registered() == everything)

@@ -8,7 +8,6 @@ from moorage.rules.explain.world import World
 from moorage.rules.pod_summary import summarize
 from tests.builders import NOW, raw_pod
 from tests.moorage.rules.pods.mutating import REQUIRED, policies
-from webhooks.pods import patch_for
 
 
 def world(nodes, *objects, pods=(), queues=None, **settings):
@@ -16,7 +15,6 @@ def world(nodes, *objects, pods=(), queues=None, **settings):
     built = World(
         policies=policies(*objects, nodes=nodes, **settings),
         now=NOW,
-        patch_for=patch_for,
         **({"queues": queues} if queues else {}),
     )
     for each in pods:

@@ -25,6 +25,8 @@ WITH_POD_REQUESTS = STORED_GRANT.replace("}}", '},"podRequests":{"cpu":"2"}}', 1
 COMPLETE = {"conditions": [{"type": "Complete", "status": "True"}]}
 PASSED, AHEAD = NOW.isoformat(), (NOW + timedelta(seconds=1)).isoformat()
 PENDING, ADMITTED = job_workload(), job_workload(admission())
+EVICTED = ADMITTED | {"status": {"conditions": [{"type": "Evicted", "status": "True"}]}}
+RECLAIMED, ONE = ADMITTED | {"status": {"reclaimablePods": [{"count": 1}]}}, {"succeeded": 1}
 
 
 def stopped_job(**arguments):
@@ -74,6 +76,15 @@ STEPS = {
     "stopped, no Workload": (stopped_job(), None, JobStep.RELEASE),
     "stopped, admission cleared": (stopped_job(), PENDING, JobStep.RELEASE),
     "released": (stopped_job(grant=None), None, JobStep.CREATE_WORKLOAD),
+    "evicted": (started_job(), EVICTED, JobStep.STOP),
+    "evicted before its start": (job(), EVICTED, JobStep.FREE_QUOTA),
+    "evicted, pods left": (stopped_job(status={"terminating": 1}), EVICTED, JobStep.WAIT),
+    "evicted and stopped": (stopped_job(), EVICTED, JobStep.FREE_QUOTA),
+    "evicted, quota freed": (stopped_job(), PENDING | {"status": EVICTED["status"]}, JobStep.WAIT),
+    "one of two done": (started_job(completions=2, status=ONE), ADMITTED, JobStep.RECLAIM),
+    "one of many done": (started_job(completions=9, status=ONE), ADMITTED, JobStep.WAIT),
+    "reclaimed": (started_job(completions=2, status=ONE), RECLAIMED, JobStep.WAIT),
+    "needs the reclaimed pod": (started_job(completions=2), RECLAIMED, JobStep.STOP),
     "complete": (started_job(status=COMPLETE), ADMITTED, JobStep.FINISH_WORKLOAD),
     "complete, no Workload": (started_job(status=COMPLETE), None, JobStep.WAIT),
     "being deleted": (terminating(started_job()), ADMITTED, JobStep.DELETE_WORKLOAD),

@@ -8,9 +8,9 @@ from moorage.apis.core import Pod
 from moorage.apis.flavor import ResourceFlavor
 from moorage.apis.topology import NodeTopology
 from moorage.rules.pods.mutation import mutate
+from moorage.rules.pods.patch import patch_for
 from moorage.rules.pods.policies import Policies
 from tests.builders import cluster_state
-from webhooks.pods import patch_for
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"

@@ -7,11 +7,11 @@ from moorage.apis.selectors import REQUIRED
 from moorage.rules.nodes.reservations import Reservations
 from moorage.rules.pods.draft import AdmissionDenied
 from moorage.rules.pods.mutation import mutate
+from moorage.rules.pods.patch import patch_for
 from moorage.rules.pods.policies import Policies
 from moorage.rules.scheduling.matching import selects_node, untolerated
 from tests.builders import raw_pod
 from tests.node_builders import infra_scheduler, member
-from webhooks.pods import patch_for
 
 INFRA, PLAIN = member(labels={keys.INFRA_ROLE: "", "disk": "ssd"}), member(labels={"disk": "ssd"})
 INGRESS = Resource.model_validate(

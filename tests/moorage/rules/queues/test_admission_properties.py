@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from itertools import product
 
 import pytest
 
@@ -85,7 +86,7 @@ class World:
         if assumed is None:
             return False
         name, queue = assumed.workload.name, assumed.usage.queue
-        heads = {q: head for q in self.cohort_of(queue) if (head := self.head(q))}
+        heads = self.heads(queue)
         assert heads[queue][0] == name, "out of order"
         assert heads[queue][1] == dict(assumed.usage.amounts), "not the first flavors"
         assert queue == min(heads, key=lambda q: self.turn(q, *heads[q])), "out of turn"
@@ -119,41 +120,51 @@ class World:
         )
         return borrows, self.pending[name]["rank"][1]
 
-    def head(self, queue):
+    def heads(self, queue):
+        """If all would borrow, none may borrow what another waits for within its min."""
+        members = self.cohort_of(queue)
+        heads = {q: head for q in members if (head := self.head(q, self.within_quota))}
+        if not all(self.turn(q, *head)[0] for q, head in heads.items()):
+            return heads
+        claims = {q: (self.head(q, self.within_min) or (None, {}))[1] for q in members}
+
+        def unclaimed(q, fr, more):
+            is_claimed = any(fr in claims[other] for other in members if other != q)
+            return self.within_quota(q, fr, more) and (
+                not is_claimed or self.within_min(q, fr, more)
+            )
+
+        return {q: head for q in heads if (head := self.head(q, unclaimed))}
+
+    def within_min(self, queue, fr, more):
+        return self.used([queue], fr) + more <= self.bounds(queue, fr)[0]
+
+    def head(self, queue, allows):
         order = sorted((w["rank"], name) for name, w in self.pending.items() if w["queue"] == queue)
         for _, name in order[:1] if self.queues[queue]["strict"] else order:
-            if (taken := self.fit(queue, self.pending[name]["sets"])) is not None:
+            if (taken := self.fit(queue, self.pending[name]["sets"], allows)) is not None:
                 return name, taken
         return None
 
-    def fit(self, queue, sets):
+    def fit(self, queue, sets, allows):
         taken = Counter()
         for asks, pool in sets:
-            given = None
-            for resources in GROUPS:
-                wanted = {r: asks[r] for r in resources if asks[r]}
-                names = list(self.queues[queue]["quotas"][resources[0]])
-                passing = [
-                    name
-                    for name in names
-                    if len({pool, POOLS[name]} - {None}) < 2
-                    and len({given, POOLS[name]} - {None}) < 2
-                    and all(
-                        self.within_quota(queue, (r, name), taken[r, name] + n)
-                        for r, n in wanted.items()
-                    )
-                ]
-                if wanted and not passing:
-                    return None
-                if wanted:
-                    given = POOLS[passing[0]]
-                    taken.update({(r, passing[0]): n for r, n in wanted.items()})
+            groups = [resources for resources in GROUPS if any(asks[r] for r in resources)]
+            for names in product(*(self.queues[queue]["quotas"][each[0]] for each in groups)):
+                pairs = zip(groups, names, strict=True)
+                wanted = {(r, name): asks[r] for each, name in pairs for r in each if asks[r]}
+                agree = len({pool, *map(POOLS.get, names)} - {None}) < 2
+                if agree and all(allows(queue, fr, taken[fr] + n) for fr, n in wanted.items()):
+                    taken.update(wanted)
+                    break
+            else:
+                return None
         return dict(taken)
 
     def admit_all(self):
         while self.decide() or self.in_flight:
             self.complete_write()
-        assert not any(map(self.head, self.queues)), "something admissible was left waiting"
+        assert not any(map(self.heads, self.queues)), "something admissible was left waiting"
 
 
 @pytest.mark.parametrize("seeds", [range(n, n + 20) for n in range(0, 100, 20)], ids=str)

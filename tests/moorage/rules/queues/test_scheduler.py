@@ -8,7 +8,7 @@ import pytest
 from moorage.apis.base import Key
 from moorage.apis.kueue import ARRIVAL
 from moorage.cluster.informer import InvalidObject
-from moorage.rules.queues import pending
+from moorage.rules.queues import cycle
 from moorage.rules.queues.reports import queue_status, why_waiting
 from moorage.rules.queues.scheduler import QueueScheduler
 from tests.builders import NOW
@@ -203,7 +203,7 @@ def test_a_finish_tries_one_workload_however_long_the_backlog(backlog):
     cluster.put(workload("small", cpu=1))
     assert cluster.admit() == []
     cluster.finish("done")
-    with mock.patch.object(pending, "assign", wraps=pending.assign) as assign:
+    with mock.patch.object(cycle, "assign", wraps=cycle.assign) as assign:
         assert cluster.admit() == ["small"]
     assert assign.call_count == 1
 

@@ -1,11 +1,11 @@
 """Builds JSON patches, escaping keys and creating missing parents."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
 from moorage.apis.base import Json
-
-Path = tuple[str | int, ...]
+from moorage.rules.pods.draft import Edit, Path
 
 
 class Patch:
@@ -50,6 +50,19 @@ class Patch:
 
     def _record(self, operation: str, path: Path, value: object) -> None:
         self.operations.append({"op": operation, "path": _pointer(path), "value": value})
+
+
+def patch_for(pod: Json, edits: Iterable[Edit]) -> list[Json]:
+    """Return the JSON Patch operations for these edits, and apply them to `pod` in place."""
+    patch = Patch(pod)
+    for action, path, value in edits:
+        if action == "set":
+            patch.set(path, value)
+        elif action == "append":
+            patch.append(path, value)
+        else:
+            patch.remove(path)
+    return patch.operations
 
 
 @lru_cache(maxsize=1024)

@@ -3,7 +3,7 @@ import copy
 import jsonpatch
 import pytest
 
-from webhooks.patch import Patch
+from moorage.rules.pods.patch import Patch
 
 
 @pytest.mark.parametrize(
