@@ -22,6 +22,7 @@ class Row(StrEnum):
     SCHEDULING = "scheduling"
     ADMISSION = "admission"
     QUEUEING = "queueing"
+    BATCH = "batch"
     CACHE = "cache"
     PLACEMENT = "placement"
     POLICIES = "policies"

@@ -13,15 +13,14 @@ from benchmarks.autoscalers.trial import Setup, Trial
 from benchmarks.drains.readiness import lowest_ready
 from benchmarks.quality.problem import Service
 from benchmarks.results import require
+from benchmarks.stage import whole_cluster
 from moorage.apis import labels as label
 from moorage.apis.base import Json, Key
 from moorage.apis.selectors import REQUIRED
 from moorage.rules.spot.signals import CAPACITY_LABEL, SPOT
 from moorage_app.sandbox.control_plane import ControlPlane
-from moorage_app.sandbox.installation import install_account, install_kinds
 from moorage_app.sandbox.nodes import node
 from moorage_app.sandbox.pod_script import READY_AFTER
-from moorage_app.sandbox.replica import Replica
 from moorage_app.sandbox.waiting import wait_for
 
 READY_SECONDS = 20
@@ -100,20 +99,10 @@ def drift(peer: type[Peer], setup: Setup, data: Path) -> Shares:
 
 @contextmanager
 def _fixed_cluster(*, covered: bool) -> Iterator[ControlPlane]:
-    with ControlPlane() as plane:
-        plane.start_api_server()
-        install_kinds(plane)
-        plane.start_scheduler()
-        plane.start_controllers()
-        plane.wait_for_controllers()
+    with whole_cluster(moorage=covered) as plane:
         plane.kube.create(objects.namespace(NAMESPACE))
         for name in _NODES:
             plane.kube.create(node(name, {CAPACITY_LABEL: SPOT, label.INSTANCE_TYPE: name}, cpu=6))
-        if covered:
-            replica = Replica(plane, install_account(plane))
-            replica.start_server(["--shutdown-delay=0"])
-            replica.start_scheduler()
-            replica.wait_ready()
         yield plane
 
 

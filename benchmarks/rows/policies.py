@@ -2,23 +2,20 @@
 
 import subprocess
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 from pydantic_core import from_json, to_json
 
 from benchmarks import objects
 from benchmarks.drains.readiness import lowest_ready
 from benchmarks.results import MOORAGE, Options, Reading, Result, Target, require
+from benchmarks.stage import whole_cluster
 from moorage.apis import labels as label
 from moorage.apis.base import Json, Key
 from moorage.rules.spot.facts import FREQUENCY_LABEL, PRICE_LABEL
 from moorage.rules.spot.signals import CAPACITY_LABEL, ON_DEMAND, SPOT
 from moorage_app.sandbox.control_plane import ControlPlane
-from moorage_app.sandbox.installation import install_account, install_kinds
 from moorage_app.sandbox.nodes import node
-from moorage_app.sandbox.replica import Replica
 from moorage_app.sandbox.waiting import wait_for
 
 _SHORT, _SIZE = "Deployments that fell below their replicas", "Largest status, bytes"
@@ -31,7 +28,7 @@ _PATIENCE = 1800
 def measure(options: Options) -> Result:
     result = Result()
     for _ in range(options.rounds):
-        with _cluster() as plane:
+        with whole_cluster("--return-after=1s") as plane:
             result.record(MOORAGE, _Adoption(plane, 100 if options.quick else 1000).run())
     worst = {name: max(result.samples[name][MOORAGE]) for name in (_SHORT, _SIZE, _MISSED)}
     result.targets += [
@@ -41,21 +38,6 @@ def measure(options: Options) -> Result:
         Target(_COST, result.median(_COST), at_least=0.99, at_most=1.01),
     ]
     return result
-
-
-@contextmanager
-def _cluster() -> Iterator[ControlPlane]:
-    with ControlPlane() as plane:
-        plane.start_api_server()
-        install_kinds(plane)
-        plane.start_scheduler()
-        plane.start_controllers()
-        plane.wait_for_controllers()
-        replica = Replica(plane, install_account(plane))
-        replica.start_server(["--shutdown-delay=0", "--return-after=1s"])
-        replica.start_scheduler()
-        replica.wait_ready()
-        yield plane
 
 
 class _Adoption:

@@ -33,6 +33,8 @@ _OPENING = 500
 _OPENING_CPU = f"Moorage's CPU for each of the first {_OPENING} admissions, ms"
 _BARE, _BOTH_WRITES = "A bare client", "A bare client that also finishes them"
 _SHORT = f"{MOORAGE}, a fifth of the backlog"
+_PREEMPTING = f"{MOORAGE}, with preemption"
+_PREEMPTION = {"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"}
 _COHORT_OF = {f"queue-{number}": f"cohort-{number % 5}" for number in range(30)}
 # In millicores, as are the sizes.
 _MIN, _MAX = 20_000, 100_000
@@ -61,6 +63,7 @@ def measure(options: Options) -> Result:
     count, result = 3000 if options.quick else 15_000, Result()
     trials = {
         MOORAGE: partial(_trial, _Backlog.admit, count),
+        _PREEMPTING: partial(_trial, _Backlog.admit, count, preempts=True),
         _BARE: partial(_trial, _Backlog.patch_bare, count),
         _BOTH_WRITES: partial(_trial, partial(_Backlog.patch_bare, finish=True), count // 3),
         _SHORT: partial(_trial, _Backlog.admit, count // 5),
@@ -71,13 +74,14 @@ def measure(options: Options) -> Result:
     result.targets += [
         Target("Rate against a bare client", result.ratio(_RATE, _BARE), at_least=0.333),
         Target("CPU against a fifth of the backlog", growth, at_most=1.1),
+        Target("Rate with preemption", result.ratio(_RATE, MOORAGE, _PREEMPTING), at_least=0.5),
     ]
     return result
 
 
-def _trial(run: Callable[["_Backlog"], Reading], count: int) -> Reading:
+def _trial(run: Callable[["_Backlog"], Reading], count: int, *, preempts: bool = False) -> Reading:
     with Stage() as stage:
-        return run(_Backlog(stage, count))
+        return run(_Backlog(stage, count, _PREEMPTION if preempts else {}))
 
 
 def _reading(spent: Spent) -> Reading:
@@ -88,7 +92,7 @@ def _reading(spent: Spent) -> Reading:
 class _Backlog:
     """Every Workload waits from the start, and is finished as soon as it is seen admitted."""
 
-    def __init__(self, stage: Stage, count: int) -> None:
+    def __init__(self, stage: Stage, count: int, preemption: Json) -> None:
         self._stage = stage
         dice, queues = random.Random(7), list(_COHORT_OF)
         # Each queue has a namespace of its name.
@@ -96,7 +100,9 @@ class _Backlog:
         # With only three sizes, one refusal could stand for thousands.
         self._sizes = {key: dice.choice(_SIZES) - dice.randrange(100) for key in keys}
         stage.create([RESOURCE_FLAVOR.stub(Key("", "default")), *map(objects.namespace, queues)])
-        stage.create([*map(_cluster_queue, queues), *map(_local_queue, queues)])
+        stage.create(
+            [*(_cluster_queue(name, preemption) for name in queues), *map(_local_queue, queues)]
+        )
         stage.create(_workload(key, size, dice) for key, size in self._sizes.items())
 
     def patch_bare(self, *, finish: bool = False) -> Reading:
@@ -140,11 +146,16 @@ class _Backlog:
         async with aclosing(self._changes(version)) as changes:
             async for workload in changes:
                 key, admission = workload.key, workload.spec.admission
-                if admission and key in waiting:
+                holds = admission and not is_true(workload.status.conditions, "Finished")
+                if holds and key not in running:
                     require(admission.cluster_queue == key.namespace, f"{key} has another's quota")
                     book.admit(key.namespace, self._sizes[key])
-                    waiting.remove(key)
                     running.add(key)
+                elif key in running and not holds:
+                    book.finish(key.namespace, self._sizes[key])
+                    running.remove(key)
+                if admission and key in waiting:
+                    waiting.remove(key)
                     finish(key)
                     meter = meter or self._stage.meter({MOORAGE: server})
                     since_first = len(self._sizes) - len(waiting) - 1
@@ -152,9 +163,6 @@ class _Backlog:
                         opening = meter.spent_on(since_first).cpu_ms[MOORAGE]
                     if not waiting:
                         return {**_reading(meter.spent_on(since_first)), _OPENING_CPU: opening}
-                elif key in running and is_true(workload.status.conditions, "Finished"):
-                    book.finish(key.namespace, self._sizes[key])
-                    running.remove(key)
         raise WrongAnswer("the watch on Workloads ended early")
 
     async def _changes(self, version: int) -> AsyncGenerator[Any]:
@@ -177,11 +185,12 @@ class _Backlog:
         return self._stage.api.request("PATCH", path, patch, content_type=MERGE_PATCH)
 
 
-def _cluster_queue(name: str) -> Json:
+def _cluster_queue(name: str, preemption: Json) -> Json:
     flavors = [{"name": "default", "quota": {"min": f"{_MIN}m", "max": f"{_MAX}m"}}]
     spec = {
         "cohort": _COHORT_OF[name],
         "namespaceSelector": {},
+        "preemption": preemption,
         "resources": [{"name": "cpu", "flavors": flavors}],
     }
     return CLUSTER_QUEUE.stub(Key("", name)) | {"spec": spec}
