@@ -17,6 +17,13 @@ class InstanceFacts:
     network_gbps: Decimal | None = None
     hibernation: bool | None = None
     storage: frozenset[str] | None = None
+    vcpus: Decimal | None = None
+    memory_gib: Decimal | None = None
+    # Whole NVIDIA GPUs, which a pod requests as nvidia.com/gpu.
+    gpus: int | None = None
+    # As in the node label kubernetes.io/arch: amd64 or arm64.
+    architecture: str | None = None
+    max_pods: int | None = None
 
 
 class InstanceCatalog(Hashable, Protocol):
@@ -32,4 +39,7 @@ class InstanceCatalog(Hashable, Protocol):
         """Return the type's facts, with None for each that the catalog lacks."""
 
     def in_region(self, region: str) -> Mapping[str, InstanceFacts]:
-        """Return the facts of every type that has a row for this region or for all regions."""
+        """Return the facts of every type that has a row for this region or for all regions.
+
+        A size alone does not count, as it does not show that the region offers the type.
+        """

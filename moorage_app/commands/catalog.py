@@ -1,8 +1,7 @@
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -16,9 +15,6 @@ from moorage_app.options import (
     with_client,
 )
 from moorage_app.terminal import say
-
-if TYPE_CHECKING:
-    from moorage.rules.catalog.rows import ParsedFile
 
 
 class ImportOutput(StrEnum):
@@ -43,7 +39,7 @@ def _region(text: str) -> str:
 
 def import_files(
     files: Annotated[
-        list[Path],
+        list[str],
         typer.Argument(help="CSV, or AWS's JSON. At most 64 MiB each.", metavar="FILE"),
     ],
     region: Annotated[
@@ -69,8 +65,9 @@ def import_files(
     from moorage.rules.catalog import Catalog
     from moorage.rules.catalog.files import combine
     from moorage_app.catalog_output import print_config_maps, summary
+    from moorage_app.catalog_sources import read_sources
 
-    parsed_files = [_read(path) for path in files]
+    parsed_files = read_sources(files)
     rows = combine(parsed_files, region)
     now = datetime.now(UTC).replace(microsecond=0)
     for path, parsed in zip(files, parsed_files, strict=True):
@@ -101,16 +98,3 @@ def show(
     catalog = with_client(kubeconfig, lambda client: read_catalog(client, namespace), context)
     printer = print_facts_as_json if output is Format.JSON else print_facts
     printer(catalog, select(catalog, region, types or ["*"]))
-
-
-def _read(path: Path) -> "ParsedFile":
-    from moorage.rules.catalog.files import MOST_BYTES, read_file
-    from moorage.rules.catalog.rows import CatalogError
-
-    try:
-        with path.open("rb") as file:
-            return read_file(file.read(MOST_BYTES + 1))
-    except OSError as error:
-        raise CatalogError(f"{path}: {error.strerror}") from None
-    except CatalogError as error:
-        raise CatalogError(f"{path}: {error}") from None

@@ -10,9 +10,12 @@ from pydantic.alias_generators import to_pascal
 
 from moorage.rules.catalog import cells
 from moorage.rules.catalog.amounts import bounded
+from moorage.rules.catalog.aws_names import hardware_of
 from moorage.rules.catalog.rows import NO_FACTS, CatalogError, ParsedFile, Place, Row, Rows
 from moorage.rules.validation import model_errors
 
+# Mac types list x86_64_mac or arm64_mac, and run no Linux node.
+_ARCHITECTURES = {"x86_64": "amd64", "arm64": "arm64"}
 _LINUX = ("Linux/UNIX", "Linux/UNIX (Amazon VPC)")
 # Also matches the region of a Local Zone, such as us-west-2-lax-1a.
 _REGION_OF_ZONE = re.compile(r"[a-z]+(?:-[a-z]+)+-\d+")
@@ -33,6 +36,7 @@ def _zone(text: str) -> str:
 
 _TypeName = Annotated[str, AfterValidator(cells.instance_type)]
 _Amount = Annotated[Decimal, Field(ge=0, lt=10**6), AfterValidator(bounded)]
+_Count = Annotated[int, Field(ge=0, lt=10**4)]
 
 
 class _Advice(BaseModel):
@@ -44,11 +48,23 @@ class _RegionalAdvice(BaseModel):
     linux: dict[_TypeName, _Advice] = Field(default_factory=dict, alias="Linux")
 
 
+class _Size(BaseModel):
+    cores: _Amount | None = None
+    ram_gb: _Amount | None = None
+
+
 class _Advisor(BaseModel):
+    instance_types: dict[_TypeName, _Size] = Field(default_factory=dict)
     spot_advisor: dict[Annotated[str, AfterValidator(cells.location)], _RegionalAdvice]
 
     def rows(self) -> Rows:
-        return {
+        sizes = {
+            Place(name): hardware_of(name)._replace(
+                vcpus=size.cores or None, memory_gib=size.ram_gb or None
+            )
+            for name, size in self.instance_types.items()
+        }
+        return sizes | {
             Place(name, region): Row(frequency=advice.r, spot_savings=advice.s)
             for region, regional in self.spot_advisor.items()
             for name, advice in regional.linux.items()
@@ -61,11 +77,30 @@ class _Ec2(BaseModel):
 
 class _Card(_Ec2):
     baseline_bandwidth_in_gbps: _Amount | None = None
+    network_card_index: int = 0
+    maximum_network_interfaces: _Count | None = None
 
 
 class _Network(_Ec2):
     network_performance: str = ""
     network_cards: tuple[_Card, ...] = ()
+    default_network_card_index: int = 0
+    maximum_network_interfaces: _Count | None = None
+    ipv4_addresses_per_interface: _Count | None = None
+
+    @property
+    def max_pods(self) -> int | None:
+        """The VPC CNI's limit, which uses only the default network card.
+
+        Each interface keeps one address for itself, and two pods use the host's network.
+        """
+        cards = {c.network_card_index: c.maximum_network_interfaces for c in self.network_cards}
+        interfaces = cards.get(self.default_network_card_index)
+        if interfaces is None and len(self.network_cards) <= 1:
+            interfaces = self.maximum_network_interfaces
+        if not interfaces or not self.ipv4_addresses_per_interface:
+            return None
+        return interfaces * (self.ipv4_addresses_per_interface - 1) + 2
 
     @property
     def baseline_gbps(self) -> Decimal | None:
@@ -90,12 +125,50 @@ class _Storage(_Ec2):
     nvme_support: str = ""
 
 
+class _Cpus(_Ec2):
+    default_v_cpus: _Amount | None = None
+
+
+class _Memory(_Ec2):
+    size_in_mi_b: Annotated[int, Field(ge=0, lt=10**9)] = 0
+
+
+class _Processor(_Ec2):
+    supported_architectures: tuple[str, ...] = ()
+
+
+class _Gpu(_Ec2):
+    manufacturer: str = ""
+    # 0 for a fraction of a GPU.
+    count: _Count = 0
+
+
+class _Gpus(_Ec2):
+    gpus: tuple[_Gpu, ...] = ()
+
+
 class _InstanceType(_Ec2):
     instance_type: _TypeName
     hibernation_supported: bool | None = None
     network_info: _Network = _Network()
     instance_storage_supported: bool | None = None
     instance_storage_info: _Storage | None = None
+    v_cpu_info: _Cpus = _Cpus()
+    memory_info: _Memory = _Memory()
+    processor_info: _Processor = _Processor()
+    gpu_info: _Gpus | None = None
+
+    @property
+    def gpus(self) -> int | None:
+        if self.gpu_info is None:
+            # AWS omits GpuInfo if there is no GPU. Without VCpuInfo too, the record was trimmed.
+            return 0 if self.v_cpu_info.default_v_cpus else None
+        return sum(each.count for each in self.gpu_info.gpus if each.manufacturer == "NVIDIA")
+
+    @property
+    def architecture(self) -> str | None:
+        supported = self.processor_info.supported_architectures
+        return next((_ARCHITECTURES[each] for each in supported if each in _ARCHITECTURES), None)
 
     @property
     def storage(self) -> frozenset[str] | None:
@@ -115,6 +188,11 @@ class _InstanceTypes(_Ec2):
                 network_gbps=each.network_info.baseline_gbps,
                 hibernation=each.hibernation_supported,
                 storage=each.storage,
+                vcpus=each.v_cpu_info.default_v_cpus or None,
+                memory_gib=Decimal(each.memory_info.size_in_mi_b) / 1024 or None,
+                gpus=each.gpus,
+                architecture=each.architecture,
+                max_pods=each.network_info.max_pods,
             )
             for each in self.instance_types
         }

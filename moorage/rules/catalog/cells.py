@@ -19,6 +19,11 @@ _NO = frozenset({"false", "no", "n", "f", "0", "falsch", "nein", "faux", "non", 
 _DISKS = frozenset({"ssd", "nvme", "hdd"})
 _NO_DISKS = re.compile(r"none|no|ebs(?:[ -]only)?|gp[23]|io[12]|st1|sc1")
 _DISK_FILLER = frozenset({"x", "gb", "gib", "tb", "local", "and"})
+_VCPUS = re.compile(r" ?v?cpus?$")
+_GIB = re.compile(r" ?gi?b?$")
+_ARCHITECTURES = {"amd64": "amd64", "x8664": "amd64", "x64": "amd64"} | dict.fromkeys(
+    ("arm64", "aarch64"), "arm64"
+)
 _AWS_TYPE = re.compile(r"[a-z][-a-z0-9]*\.(?:nano|micro|small|medium|\d*x?large|metal[-a-z0-9]*)")
 
 
@@ -41,6 +46,11 @@ def parsers(mark: str) -> dict[str, Callable[[str], object]]:
         "network_gbps": amount,
         "hibernation": _yes_or_no,
         "storage": _storage,
+        "vcpus": partial(_size, unit=_VCPUS, mark=mark),
+        "memory_gib": partial(_size, unit=_GIB, mark=mark),
+        "gpus": partial(_count, least=0, mark=mark),
+        "architecture": architecture,
+        "max_pods": partial(_count, least=1, mark=mark),
     }
 
 
@@ -69,6 +79,28 @@ def _amount(text: str, mark: str) -> Decimal | None:
     if number < 0:
         raise ValueError("is negative")
     return number
+
+
+def _size(text: str, unit: re.Pattern[str], mark: str) -> Decimal:
+    number = parse_number(unit.sub("", text.lower()), mark)
+    if number <= 0:
+        raise ValueError("is not more than 0")
+    return number
+
+
+def _count(text: str, least: int, mark: str) -> int:
+    number = Decimal(0) if text.lower() == "none" else parse_number(text, mark)
+    if number < least or number % 1:
+        raise ValueError(f"is not a whole number of {least} or more")
+    return int(number)
+
+
+def architecture(text: str) -> str:
+    """Return the architecture as the node label kubernetes.io/arch spells it."""
+    found = _ARCHITECTURES.get(re.sub(r"[-_ ]", "", text.lower()))
+    if found is None:
+        raise ValueError("is neither amd64 nor arm64")
+    return found
 
 
 def _savings(text: str, mark: str) -> Decimal:

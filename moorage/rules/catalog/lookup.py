@@ -1,6 +1,6 @@
 """Looks up the facts about an instance type in a region or zone."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
@@ -54,13 +54,18 @@ class Catalog:
             network_gbps=row.network_gbps,
             hibernation=row.hibernation,
             storage=row.storage,
+            vcpus=row.vcpus,
+            memory_gib=row.memory_gib,
+            gpus=row.gpus,
+            architecture=row.architecture,
+            max_pods=row.max_pods,
         )
 
     def in_region(self, region: str) -> Mapping[str, InstanceFacts]:
         # All unknown regions share one cache entry, so that callers cannot grow the cache.
         region = region.lower() if region.lower() in self.regions else ""
         if region not in self._regions:
-            names = {place.instance_type for place in self.rows if place.region in ("", region)}
+            names = {place.instance_type for place in self._rows_in(region)}
             self._regions[region] = {name: self.lookup(name, region) for name in sorted(names)}
         return self._regions[region]
 
@@ -69,8 +74,7 @@ class Catalog:
         region = region.lower()
         found = {
             place._replace(region=place.region or region)
-            for place in self.rows
-            if not region or place.region in ("", region)
+            for place in (self._rows_in(region) if region else self.rows)
         }
         narrowed = {Place(place.instance_type, place.region) for place in found if place.zone}
         narrowed |= {Place(place.instance_type) for place in found if place.region}
@@ -78,6 +82,12 @@ class Catalog:
         return sorted(
             place for place in found if place not in narrowed or self._has_own_price(place)
         )
+
+    def _rows_in(self, region: str) -> Iterator[Place]:
+        """Yield the region's rows, and the rows for every region that give more than a size."""
+        for place, row in self.rows.items():
+            if place.region == region if place.region else not row.is_size_only:
+                yield place
 
     def _has_own_price(self, place: Place) -> bool:
         row = self.rows.get(place, NO_FACTS)

@@ -34,6 +34,15 @@ class Row(NamedTuple):
     network_gbps: Decimal | None = None
     hibernation: bool | None = None
     storage: frozenset[str] | None = None
+    vcpus: Decimal | None = None
+    memory_gib: Decimal | None = None
+    gpus: int | None = None
+    architecture: str | None = None
+    max_pods: int | None = None
+
+    @property
+    def is_size_only(self) -> bool:
+        return all(fact is None for fact in self[: -len(SIZE_COLUMNS)])
 
     def under(self, other: "Row") -> "Row":
         """Return this row, overridden by each fact that `other` has."""
@@ -53,6 +62,8 @@ class Row(NamedTuple):
 Rows = Mapping[Place, Row]
 NO_FACTS = Row()
 COLUMNS = (*Place._fields, *Row._fields)
+# The last columns, which say what fits on a node.
+SIZE_COLUMNS = COLUMNS[COLUMNS.index("vcpus") :]
 
 
 class ParsedFile(NamedTuple):
@@ -80,10 +91,20 @@ def merge(*layers: Rows) -> dict[Place, Row]:
     return merged
 
 
+def columns_of(rows: Rows) -> tuple[str, ...]:
+    """Return the columns to store, without SIZE_COLUMNS if they are all empty.
+
+    Such a catalog then has the same text and digest in a release that knows no sizes.
+    """
+    sized = any(fact is not None for row in rows.values() for fact in row[-len(SIZE_COLUMNS) :])
+    return COLUMNS if sized else COLUMNS[: -len(SIZE_COLUMNS)]
+
+
 def csv_lines(rows: Rows) -> Iterator[str]:
-    """Yield the rows as canonical CSV, in the order of COLUMNS. No value needs quoting."""
+    """Yield the rows as canonical CSV, under `columns_of(rows)`. No value needs quoting."""
+    facts = len(columns_of(rows)) - len(Place._fields)
     for place in sorted(rows, key=lambda each: (each.region, each.instance_type, each.zone)):
-        cells = ("" if value is None else spell(value) for value in rows[place])
+        cells = ("" if value is None else spell(value) for value in rows[place][:facts])
         yield ",".join((*place, *cells)) + "\n"
 
 

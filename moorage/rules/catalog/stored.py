@@ -12,14 +12,13 @@ from moorage.apis.core import CONFIG_MAP, ConfigMap
 from moorage.apis.labels import PREFIX
 from moorage.rules.catalog.cells import utc_time
 from moorage.rules.catalog.lookup import Catalog
-from moorage.rules.catalog.rows import COLUMNS, CatalogError, Rows, csv_lines, merge, spell
+from moorage.rules.catalog.rows import CatalogError, Rows, columns_of, csv_lines, merge, spell
 from moorage.rules.catalog.sheet import read_sheet
 
 HEAD = "moorage-catalog"
 ROLE = f"{PREFIX}catalog"
 _FORMAT = "1"
 _ROWS = "catalog.csv"
-_HEADER = ",".join(COLUMNS) + "\n"
 # `kubectl apply` copies an object, as JSON, into annotations that may take 256 KiB in all.
 _MOST_JSON_BYTES = 240_000
 
@@ -65,11 +64,12 @@ def part_names(head: ConfigMap) -> list[str]:
 
 
 def _chunks(rows: Rows) -> Iterator[str]:
-    lines, size = [_HEADER], 0
+    header = ",".join(columns_of(rows)) + "\n"
+    lines, size = [header], 0
     for line in csv_lines(rows):
         if size >= _MOST_JSON_BYTES:
             yield "".join(lines)
-            lines, size = [_HEADER], 0
+            lines, size = [header], 0
         lines.append(line)
         # JSON escapes the newline as two bytes.
         size += len(line) + 1

@@ -35,6 +35,7 @@ def test_format_1_stays_readable():
 
 
 AMOUNTS = st.none() | st.decimals(0, 10**6, places=3) | st.decimals(0, 1, places=10)
+SIZES = st.none() | st.decimals("0.125", 10**5, places=3)
 ROWS = st.dictionaries(
     st.sampled_from([Place("m5.large"), Place("Standard_D2", "r"), Place("m5.large", "r", "z")]),
     st.builds(
@@ -47,6 +48,11 @@ ROWS = st.dictionaries(
         network_gbps=AMOUNTS,
         hibernation=st.none() | st.booleans(),
         storage=st.none() | st.frozensets(st.sampled_from(["ssd", "hdd"])),
+        vcpus=SIZES,
+        memory_gib=SIZES,
+        gpus=st.none() | st.integers(0, 16),
+        architecture=st.sampled_from([None, "amd64", "arm64"]),
+        max_pods=st.none() | st.integers(1, 2000),
     ).filter(lambda row: row != NO_FACTS),
 )
 
