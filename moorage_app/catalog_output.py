@@ -11,12 +11,27 @@ import yaml
 from moorage.apis.base import Json
 from moorage.rules.catalog import Catalog
 from moorage.rules.catalog.cells import BUCKETS
+from moorage.rules.catalog.currency import USD
 from moorage.rules.catalog.rows import Place, spell
 from moorage.rules.catalog.stored import to_config_maps
 from moorage.rules.wording import count
 from moorage_app.terminal import print_table, say
 
-_HEADERS = ("Type", "Where", "On-demand", "Spot", "Frequency", "Gbps", "Hibernates", "Storage")
+_HEADERS = (
+    "Type",
+    "Where",
+    "On-demand",
+    "Spot",
+    "Frequency",
+    "Gbps",
+    "Hibernates",
+    "Storage",
+    "vCPUs",
+    "GiB",
+    "GPUs",
+    "Arch",
+    "Pods",
+)
 
 
 class _BlockDumper(yaml.SafeDumper):
@@ -36,7 +51,10 @@ def summary(catalog: Catalog) -> str:
         return "The catalog is empty. Fill it with `moorage catalog import FILE...`."
     where = f" in {count(len(catalog.regions), 'region')}" if catalog.regions else ""
     when = f", imported {spell(catalog.imported_at)}" if catalog.imported_at else ""
-    return f"The catalog has {count(catalog.type_count, 'instance type')}{where}{when}."
+    text = f"The catalog has {count(catalog.type_count, 'instance type')}{where}{when}."
+    if catalog.currency in (None, USD):
+        return text
+    return f"{text} Every price counts as {catalog.currency}, even if its file named no currency."
 
 
 def select(catalog: Catalog, region: str, patterns: Sequence[str]) -> list[Place]:
@@ -58,7 +76,11 @@ def print_facts(catalog: Catalog, places: Sequence[Place]) -> None:
 
 def print_facts_as_json(catalog: Catalog, places: Sequence[Place]) -> None:
     imported_at = spell(catalog.imported_at) if catalog.imported_at else None
-    document = {"importedAt": imported_at, "items": [_item(catalog, place) for place in places]}
+    document = {
+        "importedAt": imported_at,
+        "currency": catalog.currency,
+        "items": [_item(catalog, place) for place in places],
+    }
     print(json.dumps(document, indent=2))
 
 
@@ -74,6 +96,11 @@ def _cells(catalog: Catalog, place: Place) -> list[str]:
         facts.network_gbps,
         facts.hibernation,
         facts.storage,
+        facts.vcpus,
+        None if facts.memory_gib is None else round(facts.memory_gib, 2),
+        facts.gpus,
+        facts.architecture,
+        facts.max_pods,
     )
     return ["?" if value is None else spell(value) for value in values]
 
@@ -91,6 +118,11 @@ def _item(catalog: Catalog, place: Place) -> Json:
         "networkGbps": _number(facts.network_gbps),
         "hibernation": facts.hibernation,
         "storage": None if facts.storage is None else sorted(facts.storage),
+        "vcpus": _number(facts.vcpus),
+        "memoryGiB": _number(facts.memory_gib),
+        "gpus": facts.gpus,
+        "architecture": facts.architecture,
+        "maxPods": facts.max_pods,
     }
 
 

@@ -13,8 +13,9 @@ from moorage.cluster.client import Client
 from moorage.cluster.errors import ApiError, Conflict, NotFound
 from moorage.errors import MoorageError
 from moorage.rules.catalog import Catalog
+from moorage.rules.catalog.currency import common_currency
 from moorage.rules.catalog.rows import CatalogError, Rows, merge
-from moorage.rules.catalog.stored import HEAD, ROLE, from_config_maps, to_config_maps
+from moorage.rules.catalog.stored import CURRENCY, HEAD, ROLE, from_config_maps, to_config_maps
 
 # Each conflict means that another import succeeded, so this many concurrent imports all finish.
 _ATTEMPTS = 10
@@ -25,13 +26,19 @@ async def read_catalog(client: Client, namespace: str) -> Catalog:
 
 
 async def import_rows(
-    client: Client, namespace: str, rows: Rows, now: datetime, *, replace: bool = False
+    client: Client,
+    namespace: str,
+    rows: Rows,
+    now: datetime,
+    *,
+    replace: bool = False,
+    currency: str | None = None,
 ) -> Catalog:
     """Merge the rows into the stored catalog, or replace it, and return what is stored then."""
     for attempt in range(1, _ATTEMPTS + 1):
         before = await client.list(CONFIG_MAP, namespace)
         stored = Catalog() if replace else _parse(before, namespace)
-        catalog = Catalog(merge(stored.rows, rows), now)
+        catalog = Catalog(merge(stored.rows, rows), now, _currency(stored, currency))
         try:
             await _switch(client, namespace, before, catalog)
         except Conflict:
@@ -42,6 +49,13 @@ async def import_rows(
         else:
             return catalog
     raise MoorageError("nothing was imported, as other imports kept interfering; try again")
+
+
+def _currency(stored: Catalog, imported: str | None) -> str | None:
+    try:
+        return common_currency([("the stored catalog", stored.currency), ("this import", imported)])
+    except CatalogError as error:
+        raise CatalogError(f"{error}, or start again with --replace") from None
 
 
 def _parse(listed: Sequence[Json], namespace: str) -> Catalog:
@@ -77,7 +91,9 @@ async def _switch(client: Client, namespace: str, before: Sequence[Json], catalo
 async def _write_head(client: Client, old: Json | None, head: Json) -> Json:
     if old is None:
         return await client.create(CONFIG_MAP, head)
-    patch = {"metadata": {"labels": head["metadata"]["labels"]}, "data": head["data"]}
+    # Null removes the currency of a catalog that is being replaced.
+    data = {CURRENCY: None} | head["data"]
+    patch = {"metadata": {"labels": head["metadata"]["labels"]}, "data": data}
     version = old["metadata"]["resourceVersion"]
     return await client.merge_patch(CONFIG_MAP, key_of(old), patch, if_version=version)
 

@@ -40,7 +40,11 @@ def _region(text: str) -> str:
 def import_files(
     files: Annotated[
         list[str],
-        typer.Argument(help="CSV, or AWS's JSON. At most 64 MiB each.", metavar="FILE"),
+        typer.Argument(
+            help="A path or an https URL: CSV, or a list from AWS, Google Cloud, Azure or "
+            "SkyPilot. At most 64 MiB each.",
+            metavar="FILE",
+        ),
     ],
     region: Annotated[
         str,
@@ -63,21 +67,24 @@ def import_files(
     """Merge files into the catalog. If any file is invalid, nothing changes."""
     from moorage.cluster.catalog_import import import_rows
     from moorage.rules.catalog import Catalog
-    from moorage.rules.catalog.files import combine
+    from moorage.rules.catalog.files import combine, currency_of_files
     from moorage_app.catalog_output import print_config_maps, summary
     from moorage_app.catalog_sources import read_sources
 
     parsed_files = read_sources(files)
     rows = combine(parsed_files, region)
+    currency = currency_of_files(parsed_files)
     now = datetime.now(UTC).replace(microsecond=0)
     for path, parsed in zip(files, parsed_files, strict=True):
         say(f"{path}: {parsed.format}, rows: {len(parsed.rows):,}", stderr=True)
         for warning in parsed.warnings:
             say(f"{path}: {warning}", style="yellow", stderr=True)
     if output is ImportOutput.YAML:
-        print_config_maps(Catalog(rows, now), namespace)
+        print_config_maps(Catalog(rows, now, currency), namespace)
         return
-    store = partial(import_rows, namespace=namespace, rows=rows, now=now, replace=replace)
+    store = partial(
+        import_rows, namespace=namespace, rows=rows, now=now, replace=replace, currency=currency
+    )
     say(summary(with_client(kubeconfig, store, context)))
 
 

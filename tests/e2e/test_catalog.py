@@ -81,7 +81,8 @@ def test_placement_follows_our_own_files(cluster, moorage, kube, namespace):
 
 @pytest.mark.skipif(not AWS.is_dir(), reason="../shared/data/aws is absent")
 def test_placement_follows_the_real_aws_files(cluster, moorage, kube, namespace):
-    regions = json.loads((AWS / "spot-advisor-data.json").read_text())["spot_advisor"]
+    advisor = json.loads((AWS / "spot-advisor-data.json").read_text())
+    regions = advisor["spot_advisor"]
     described = json.loads((AWS / "describe-instance-types.json").read_text())["InstanceTypes"]
     sheet = csv.DictReader((AWS / "prices-us-east-1.csv").read_text().splitlines())
     prices = {row["instance_type"]: Decimal(row["on_demand_price"]) for row in sheet}
@@ -112,7 +113,7 @@ def test_placement_follows_the_real_aws_files(cluster, moorage, kube, namespace)
 
     cluster.cli("catalog", "import", "--replace", *sorted(AWS.iterdir()))
     advised = {name for region in regions.values() for name in region.get("Linux", ())}
-    wait_until_followed(moorage, len({*advised, *prices, *hardware}))
+    wait_until_followed(moorage, len({*advised, *advisor["instance_types"], *prices, *hardware}))
     add_spot_nodes(kube, types)
     deploy(kube, namespace, {name: rules for name, (rules, _) in cases.items()})
     for name, chosen in landed(kube, namespace, cases).items():
@@ -137,6 +138,23 @@ def test_a_saved_sheet_merges_and_a_bad_file_changes_nothing(cluster, kube, name
     shown = catalog("show", "--region", REGION, "--type", "c5.*", "-o", "json")
     (item,) = json.loads(shown.stdout)["items"]
     assert (item["onDemandPrice"], item["spotPrice"], item["frequency"]) == (0.2, 0.05, 3)
+
+
+def test_a_later_import_in_another_currency_is_refused(cluster, namespace, tmp_path):
+    def catalog(*arguments, **options):
+        return cluster.cli("catalog", *arguments, "--namespace", namespace, **options)
+
+    euros = tmp_path / "euros.csv"
+    euros.write_text("instance_type,spot_price\na,EUR 1\n")
+    catalog("import", FIXTURES.parent / "price_lists" / "google.yml")
+    catalog("import", FIXTURES / "advisor.json")
+    refused = catalog("import", euros, check=False)
+    assert "this import has prices in EUR, and the stored catalog in USD" in refused.stderr
+    shown = json.loads(catalog("show", "--type", "g2-*", "-o", "json").stdout)
+    assert (shown["currency"], shown["items"][0]["gpus"]) == ("USD", 2)
+
+    catalog("import", "--replace", FIXTURES / "advisor.json")
+    assert "Every price counts as EUR" in catalog("import", euros).stdout
 
 
 def test_kubectl_applies_a_large_catalog_and_a_corrupt_edit_is_not_followed(

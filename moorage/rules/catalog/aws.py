@@ -1,18 +1,19 @@
 """Reads AWS's three JSON formats."""
 
 import re
-from datetime import datetime
+from abc import abstractmethod
 from decimal import Decimal
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_pascal
 
 from moorage.rules.catalog import cells
 from moorage.rules.catalog.amounts import bounded
 from moorage.rules.catalog.aws_names import hardware_of
-from moorage.rules.catalog.rows import NO_FACTS, CatalogError, ParsedFile, Place, Row, Rows
-from moorage.rules.validation import model_errors
+from moorage.rules.catalog.currency import USD, common_currency
+from moorage.rules.catalog.documents import Amount, Location, Time, TypeName, validated
+from moorage.rules.catalog.rows import CatalogError, ParsedFile, Place, Row, Rows, with_facts
 
 # Mac types list x86_64_mac or arm64_mac, and run no Linux node.
 _ARCHITECTURES = {"x86_64": "amd64", "arm64": "arm64"}
@@ -34,9 +35,12 @@ def _zone(text: str) -> str:
     return text.lower()
 
 
-_TypeName = Annotated[str, AfterValidator(cells.instance_type)]
-_Amount = Annotated[Decimal, Field(ge=0, lt=10**6), AfterValidator(bounded)]
 _Count = Annotated[int, Field(ge=0, lt=10**4)]
+
+
+class _Format(BaseModel):
+    @abstractmethod
+    def rows(self) -> Rows: ...
 
 
 class _Advice(BaseModel):
@@ -45,17 +49,17 @@ class _Advice(BaseModel):
 
 
 class _RegionalAdvice(BaseModel):
-    linux: dict[_TypeName, _Advice] = Field(default_factory=dict, alias="Linux")
+    linux: dict[TypeName, _Advice] = Field(default_factory=dict, alias="Linux")
 
 
 class _Size(BaseModel):
-    cores: _Amount | None = None
-    ram_gb: _Amount | None = None
+    cores: Amount | None = None
+    ram_gb: Amount | None = None
 
 
-class _Advisor(BaseModel):
-    instance_types: dict[_TypeName, _Size] = Field(default_factory=dict)
-    spot_advisor: dict[Annotated[str, AfterValidator(cells.location)], _RegionalAdvice]
+class _Advisor(_Format):
+    instance_types: dict[TypeName, _Size] = Field(default_factory=dict)
+    spot_advisor: dict[Location, _RegionalAdvice]
 
     def rows(self) -> Rows:
         sizes = {
@@ -76,7 +80,7 @@ class _Ec2(BaseModel):
 
 
 class _Card(_Ec2):
-    baseline_bandwidth_in_gbps: _Amount | None = None
+    baseline_bandwidth_in_gbps: Amount | None = None
     network_card_index: int = 0
     maximum_network_interfaces: _Count | None = None
 
@@ -126,7 +130,7 @@ class _Storage(_Ec2):
 
 
 class _Cpus(_Ec2):
-    default_v_cpus: _Amount | None = None
+    default_v_cpus: Amount | None = None
 
 
 class _Memory(_Ec2):
@@ -148,7 +152,7 @@ class _Gpus(_Ec2):
 
 
 class _InstanceType(_Ec2):
-    instance_type: _TypeName
+    instance_type: TypeName
     hibernation_supported: bool | None = None
     network_info: _Network = _Network()
     instance_storage_supported: bool | None = None
@@ -179,7 +183,7 @@ class _InstanceType(_Ec2):
         return frozenset([*(disk.type for disk in info.disks), *nvme])
 
 
-class _InstanceTypes(_Ec2):
+class _InstanceTypes(_Ec2, _Format):
     instance_types: tuple[_InstanceType, ...]
 
     def rows(self) -> Rows:
@@ -200,13 +204,13 @@ class _InstanceTypes(_Ec2):
 
 class _Price(_Ec2):
     zone: Annotated[str, AfterValidator(_zone)] = Field(alias="AvailabilityZone")
-    instance_type: _TypeName
+    instance_type: TypeName
     product_description: str
-    spot_price: _Amount
-    timestamp: Annotated[datetime, BeforeValidator(lambda raw: cells.utc_time(str(raw)))]
+    spot_price: Amount
+    timestamp: Time
 
 
-class _History(_Ec2):
+class _History(_Ec2, _Format):
     spot_price_history: tuple[_Price, ...]
 
     def rows(self) -> Rows:
@@ -221,7 +225,7 @@ class _History(_Ec2):
 
 
 # The name and the model of each format, by the top-level key that identifies it.
-_FORMATS: dict[str, tuple[str, type[_Advisor | _InstanceTypes | _History]]] = {
+_FORMATS: dict[str, tuple[str, type[_Format]]] = {
     "spot_advisor": ("Spot Instance Advisor", _Advisor),
     "InstanceTypes": ("describe-instance-types", _InstanceTypes),
     "SpotPriceHistory": ("describe-spot-price-history", _History),
@@ -231,14 +235,17 @@ _FORMATS: dict[str, tuple[str, type[_Advisor | _InstanceTypes | _History]]] = {
 def read_aws(document: object) -> ParsedFile:
     for key, (name, model) in _FORMATS.items():
         if isinstance(document, dict) and key in document:
-            try:
-                rows = model.model_validate(document).rows()
-            except ValidationError as error:
-                raise CatalogError(str(next(model_errors(error)))[:300]) from None
-            with_facts = {place: row for place, row in rows.items() if row != NO_FACTS}
+            rows = with_facts(validated(model, document).rows())
             partial = ("holds one page of several: fetch it without --max-items",)
-            return ParsedFile(name, with_facts, partial if document.get("NextToken") else ())
+            warnings = partial if document.get("NextToken") else ()
+            return ParsedFile(name, rows, warnings, _currency(rows))
     raise CatalogError(
-        f"is JSON with none of the keys {', '.join(_FORMATS)} at its top; "
-        "save the whole output of the aws command, without --query"
+        f"is JSON with none of the keys {', '.join(_FORMATS)} (AWS), Items or data (Azure) "
+        "at its top; save the whole output of the command, without --query"
     )
+
+
+def _currency(rows: Rows) -> str | None:
+    """Return the currency of spot prices, which AWS gives in yuan in its China regions."""
+    regions = sorted({place.region for place, row in rows.items() if row.spot_price is not None})
+    return common_currency((each, "CNY" if each.startswith("cn-") else USD) for each in regions)

@@ -11,7 +11,16 @@ from moorage.rules.validation import is_label_value
 
 BUCKETS = ("<5%", "5-10%", "10-15%", "15-20%", ">20%")
 PRICES = ("on_demand_price", "spot_price")
+# By the name's letters and digits.
+ARCHITECTURES = {
+    "amd64": "amd64",
+    "x8664": "amd64",
+    "x64": "amd64",
+    "arm64": "arm64",
+    "aarch64": "arm64",
+}
 
+_INVISIBLE = re.compile("[\u200b\ufeff]")
 _BLANKS = frozenset({"", "-", "\u2013", "\u2014", "?", "n/a", "na", "#n/a", "null", "unknown"})
 _EVERYWHERE = frozenset({"*", "all", "any"})
 _YES = frozenset({"true", "yes", "y", "t", "1", "x", "✓", "wahr", "ja", "vrai", "oui", "verdadero"})
@@ -21,10 +30,15 @@ _NO_DISKS = re.compile(r"none|no|ebs(?:[ -]only)?|gp[23]|io[12]|st1|sc1")
 _DISK_FILLER = frozenset({"x", "gb", "gib", "tb", "local", "and"})
 _VCPUS = re.compile(r" ?v?cpus?$")
 _GIB = re.compile(r" ?gi?b?$")
-_ARCHITECTURES = {"amd64": "amd64", "x8664": "amd64", "x64": "amd64"} | dict.fromkeys(
-    ("arm64", "aarch64"), "arm64"
-)
 _AWS_TYPE = re.compile(r"[a-z][-a-z0-9]*\.(?:nano|micro|small|medium|\d*x?large|metal[-a-z0-9]*)")
+
+
+def tidy(cell: str) -> str:
+    return " ".join(_INVISIBLE.sub("", cell).split())
+
+
+def quote(text: str) -> str:
+    return repr(text if len(text) <= 40 else f"{text[:40]}...")
 
 
 def is_blank(text: str) -> bool:
@@ -97,7 +111,7 @@ def _count(text: str, least: int, mark: str) -> int:
 
 def architecture(text: str) -> str:
     """Return the architecture as the node label kubernetes.io/arch spells it."""
-    found = _ARCHITECTURES.get(re.sub(r"[-_ ]", "", text.lower()))
+    found = ARCHITECTURES.get(re.sub(r"[-_ ]", "", text.lower()))
     if found is None:
         raise ValueError("is neither amd64 nor arm64")
     return found
@@ -121,10 +135,18 @@ def utc_time(text: str) -> datetime:
 def _frequency(text: str) -> int:
     if re.fullmatch(r"[0-4](?:[.,]0+)?", text):
         return int(text[0])
+    try:
+        return percent_range(text)
+    except ValueError:
+        raise ValueError(f"is not a bucket: write 0 to 4, or one of {', '.join(BUCKETS)}") from None
+
+
+def percent_range(text: str) -> int:
+    """Return the bucket of a range such as `5-10%`, `0-5` or `20+`."""
     bucket = re.sub(r"[\u2013\u2014]|to", "-", re.sub(r"[ %]", "", text.lower())) + "%"
     bucket = {"0-5%": "<5%", "20+%": ">20%"}.get(bucket, bucket)
     if bucket not in BUCKETS:
-        raise ValueError(f"is not a bucket: write 0 to 4, or one of {', '.join(BUCKETS)}")
+        raise ValueError("is none of the ranges 0-5, 5-10, 10-15, 15-20 and 20+")
     return BUCKETS.index(bucket)
 
 

@@ -13,9 +13,15 @@ from moorage.rules.catalog.rows import NO_FACTS, Place, Row, Rows, csv_lines
 class Catalog:
     """An immutable catalog. Lookups ignore letter case."""
 
-    def __init__(self, rows: Rows | None = None, imported_at: datetime | None = None) -> None:
+    def __init__(
+        self,
+        rows: Rows | None = None,
+        imported_at: datetime | None = None,
+        currency: str | None = None,
+    ) -> None:
         self.rows = rows or {}
         self.imported_at = imported_at
+        self.currency = currency
         self._spelling = {place.instance_type.lower(): place.instance_type for place in self.rows}
         self._highest_zone_price: dict[Place, Decimal] = {}
         for place, row in self.rows.items():

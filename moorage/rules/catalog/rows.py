@@ -67,11 +67,16 @@ SIZE_COLUMNS = COLUMNS[COLUMNS.index("vcpus") :]
 
 
 class ParsedFile(NamedTuple):
-    """A file's format, its rows and the warnings to show to the user."""
+    """A file's format, its rows, the warnings to show, and its currency if it names one."""
 
     format: str
     rows: Rows
     warnings: tuple[str, ...] = ()
+    currency: str | None = None
+
+
+def with_facts(rows: Rows) -> dict[Place, Row]:
+    return {place: row for place, row in rows.items() if row != NO_FACTS}
 
 
 def merge(*layers: Rows) -> dict[Place, Row]:

@@ -17,6 +17,7 @@ from moorage.rules.catalog.sheet import read_sheet
 
 HEAD = "moorage-catalog"
 ROLE = f"{PREFIX}catalog"
+CURRENCY = "currency"
 _FORMAT = "1"
 _ROWS = "catalog.csv"
 # `kubectl apply` copies an object, as JSON, into annotations that may take 256 KiB in all.
@@ -32,6 +33,7 @@ def to_config_maps(catalog: Catalog, namespace: str, *, revision: str) -> list[J
         "importedAt": spell(catalog.imported_at or ""),
         # Present even when empty, so that an apply overwrites an earlier import's list.
         "parts": "".join(f"{name}\n" for name in parts),
+        **({CURRENCY: catalog.currency} if catalog.currency else {}),
         _ROWS: first,
     }
     contents = [(name, "part", {_ROWS: text}) for name, text in parts.items()]
@@ -56,7 +58,8 @@ def from_config_maps(config_maps: Mapping[Key, ConfigMap], namespace: str) -> Ca
         if key not in config_maps:
             raise CatalogError(f"ConfigMap {head.key} lists the part {key.name}, which is missing")
     layers = [_rows_of(each) for each in (head, *(config_maps[key] for key in parts))]
-    return Catalog(merge(*layers), _imported_at(head))
+    currency = head.data.get(CURRENCY, "").strip().upper() or None
+    return Catalog(merge(*layers), _imported_at(head), currency)
 
 
 def part_names(head: ConfigMap) -> list[str]:

@@ -44,7 +44,7 @@ def test_a_bad_file_is_named_before_any_cluster_is_asked(tmp_path):
 def test_the_table_marks_estimates_and_unknowns(capsys):
     print_facts(CATALOG, select(CATALOG, "us-east-1", ["C5.*"]))
     row = capsys.readouterr().out.splitlines()[2]
-    assert " ".join(row.split()) == "c5.large us-east-1 0.08 ~0.02 3 (15-20%) ? ? ?"
+    assert " ".join(row.split()) == "c5.large us-east-1 0.08 ~0.02 3 (15-20%) ? ? ? ? ? ? ? ?"
 
 
 def test_json_has_null_for_what_is_unknown(capsys):
@@ -61,8 +61,33 @@ def test_json_has_null_for_what_is_unknown(capsys):
             "networkGbps": 0.75,
             "hibernation": True,
             "storage": [],
+            "vcpus": None,
+            "memoryGiB": None,
+            "gpus": None,
+            "architecture": None,
+            "maxPods": None,
         }
     ]
+
+
+def test_show_gives_the_size(capsys):
+    sheet = b"instance_type,vcpus,memory_gib,gpus,architecture,max_pods\na,2,1.69921875,0,arm64,29"
+    catalog = Catalog(read_file(sheet).rows, None, "EUR")
+    print_facts(catalog, catalog.places())
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[2].split()[-5:] == ["2", "1.7", "0", "arm64", "29"]
+    assert "Every price counts as EUR" in lines[-1]
+    print_facts_as_json(catalog, catalog.places())
+    shown = json.loads(capsys.readouterr().out)
+    size = {"vcpus": 2, "memoryGiB": 1.69921875, "gpus": 0, "architecture": "arm64", "maxPods": 29}
+    assert (shown["currency"], shown["items"][0] | size) == ("EUR", shown["items"][0])
+
+
+def test_importing_googles_prices_says_that_they_have_no_frequency():
+    result = run_import(FILES[0].parents[1] / "price_lists" / "google.yml", "-o", "yaml")
+    assert "Google publishes no interruption rates" in result.stderr
+    assert "--default-frequency" in result.stderr
+    assert yaml.safe_load(result.stdout)["data"]["currency"] == "USD"
 
 
 def test_a_long_table_is_laid_out_like_a_short_one(capsys):

@@ -39,7 +39,7 @@ SAVED = {
 
 @pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
 def test_a_saved_sheet_reads_like_a_clean_one(text):
-    assert read_sheet(text) == ("CSV", ROWS, ())
+    assert read_sheet(text)[:3] == ("CSV", ROWS, ())
 
 
 @pytest.mark.parametrize(
