@@ -171,6 +171,8 @@ class _Install:
             imported_at=syncer.current.imported_at,
             problem=syncer.problem,
             now=self._world.now,
+            catalog=syncer.current,
+            default_frequency=self._world.state.default_frequency,
         )
 
     async def policies(self) -> Outcome:

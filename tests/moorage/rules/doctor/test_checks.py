@@ -5,15 +5,17 @@ import pytest
 from moorage.apis.autoscaling import Autoscaler
 from moorage.apis.custom_kinds import CUSTOM_KINDS
 from moorage.apis.extensions import Crd
+from moorage.rules.catalog.sheet import read_sheet
 from moorage.rules.doctor.autoscalers import check_autoscalers
 from moorage.rules.doctor.catalog import check_catalog
 from moorage.rules.doctor.crds import check_crds
-from moorage.rules.doctor.findings import NotChecked
+from moorage.rules.doctor.findings import Caution, Finding, NotChecked
 from moorage.rules.doctor.processes import LeaseSpec, check_version
 from moorage.rules.doctor.reach import check_policies
 from moorage.rules.doctor.templates import check_templates
 from moorage.rules.explain.subjects import subject_of
 from tests.builders import NOW, cluster_state, container, deployment, node, spot_workload
+from tests.moorage.rules.catalog.price_lists import catalog_of, read_list
 from tests.moorage.rules.explain.worlds import world
 from tests.moorage.rules.pods.mutating import policies
 
@@ -98,6 +100,24 @@ def test_catalog_coverage_and_age():
         "these nodes have no interruption frequency, and get the default: m (1)",
         "the catalog was imported 31 days ago",
     ]
+
+
+def test_googles_missing_rates_are_reported_until_a_bucket_is_chosen():
+    def findings(nodes, *sheet, **options):
+        facts = cluster_state(nodes).facts.values()
+        listed = catalog_of(read_list("google.yml"), *map(read_sheet, sheet))
+        outcome = check_catalog(
+            facts, imported_at=NOW, problem="", now=NOW, catalog=listed, **options
+        )
+        return list(outcome.findings)
+
+    spot = [node("a", type="n2-standard-2", frequency=None, price=1)]
+    (failure,), (caution,) = findings(spot), findings([])
+    assert (type(failure), type(caution)) == (Finding, Caution)
+    assert failure.problem.startswith("Google publishes no interruption rates")
+    assert "--default-frequency" in failure.fix
+    assert findings(spot, default_frequency=2) == []
+    assert findings([], "instance_type,frequency\nn2-standard-2,1") == []
 
 
 def test_policies_that_do_nothing():
