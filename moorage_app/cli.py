@@ -13,6 +13,7 @@ from moorage_app.commands import (
     install,
     node_agent,
     pause,
+    plan,
     queues,
     sandbox,
     scheduler_config,
@@ -24,6 +25,7 @@ from moorage_app.terminal import printable
 # In the order of `--help`.
 _COMMANDS = (
     sandbox,
+    plan,
     install,
     catalog,
     explain,

@@ -4,7 +4,9 @@ import json
 import os
 import signal
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import zip_longest
 
@@ -14,6 +16,7 @@ from rich.console import Console
 from rich.text import Text
 
 _GAP = " " * 3
+_SECONDS_BETWEEN_LINES = 5
 # When set, tables wrap at this width, in a pipe as well as in a wider terminal.
 MAX_TABLE_WIDTH: ContextVar[int | None] = ContextVar("max_table_width", default=None)
 
@@ -26,6 +29,27 @@ def printable(text: str) -> str:
 
 def say(text: str = "", *, style: str = "", stderr: bool = False) -> None:
     Console(stderr=stderr).print(Text(printable(text), style=style), soft_wrap=True)
+
+
+@contextmanager
+def progress_line() -> Iterator[Callable[[str], None]]:
+    """Yield a function that shows what is going on, on standard error.
+
+    A terminal gets one line that is rewritten. A log gets a line every few seconds.
+    """
+    console, shown = Console(stderr=True), time.monotonic()
+    if console.is_terminal:
+        with console.status("") as status:
+            yield lambda text: status.update(Text(text))
+        return
+
+    def show(text: str) -> None:
+        nonlocal shown
+        if time.monotonic() - shown > _SECONDS_BETWEEN_LINES:
+            say(text, stderr=True)
+            shown = time.monotonic()
+
+    yield show
 
 
 def can_ask() -> bool:

@@ -52,5 +52,6 @@ class ReplicaSet(Resource):
 
 DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments", Replicated)
 STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets", Replicated)
+DAEMON_SET = Kind("apps/v1", "DaemonSet", "daemonsets", Replicated)
 REPLICA_SET = Kind("apps/v1", "ReplicaSet", "replicasets", ReplicaSet)
 ROLLOUT = CustomKind("argoproj.io/v1alpha1", "Rollout", "rollouts", Replicated)

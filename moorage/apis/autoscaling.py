@@ -1,4 +1,4 @@
-"""autoscaling/v2: the targets of a HorizontalPodAutoscaler that depend on a pod's requests."""
+"""autoscaling/v2: a HorizontalPodAutoscaler's minimum, and its targets that depend on requests."""
 
 from moorage.apis.base import Kind, Model, Resource
 from moorage.apis.core import ObjectReference
@@ -22,6 +22,7 @@ class Metric(Model):
 
 class AutoscalerSpec(Model):
     scale_target_ref: ObjectReference = ObjectReference()
+    min_replicas: int = 1
     metrics: tuple[Metric, ...] = ()
 
 

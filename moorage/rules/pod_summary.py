@@ -40,6 +40,10 @@ class HostPort(NamedTuple):
     # Empty for all of the node's addresses.
     address: str
 
+    def clashes_with(self, other: "HostPort") -> bool:
+        addresses = {self.address, other.address}
+        return self[:2] == other[:2] and (len(addresses) == 1 or "" in addresses)
+
 
 @dataclass(slots=True)
 class PodSummary:

@@ -37,16 +37,18 @@ class _Loader(Loader):
         return super().construct_document(node)
 
 
-def read_documents(paths: Sequence[Path], *, keep_nulls: bool = False) -> list[Document]:
+def read_documents(
+    paths: Sequence[Path], *, keep_nulls: bool = False, most_bytes: int = MOST_BYTES
+) -> list[Document]:
     """Return every object, with Lists taken apart and, by default, null fields left out."""
     documents: list[Document] = []
-    room = MOST_BYTES
+    room = most_bytes
     for path in (file for each in paths for file in _files_at(each)):
         source = "standard input" if path == _STANDARD_INPUT else str(path)
         content = _read(path, room + 1)
         room -= len(content)
         if room < 0:
-            raise MoorageError(f"{source}: the files may take {MOST_BYTES // 2**20} MiB in all")
+            raise MoorageError(f"{source}: the files may take {most_bytes // 2**20} MiB in all")
         try:
             values = [as_json(each, keep_nulls=keep_nulls) for each in _parse(content)]
             documents += (Document(source, each) for each in _objects(values))

@@ -11,7 +11,6 @@ from moorage.apis.batch import JOB, Job
 from moorage.apis.core import EVENT, NAMESPACE, NODE, POD, Pod
 from moorage.apis.jobset import JOB_SET
 from moorage.apis.kueue import CLUSTER_QUEUE, LOCAL_QUEUE, MANAGED, WORKLOAD, Workload
-from moorage.apis.labels import NAMESPACE_NAME
 from moorage.apis.spot import SPOT_WORKLOAD, SpotWorkload
 from moorage.apis.spot_policy import SPOT_POLICY, SpotPolicy
 from moorage.cluster.client import Client
@@ -277,34 +276,15 @@ async def _with_manifests(
 ) -> tuple[World, tuple[str, ...]]:
     reading = await ClusterSnapshot.of(client, home, as_if_installed=True)
     reading.snapshot.require(*_FOR_PLACING)
-    manifests.keep_replicas_of(reading.syncer.state.controllers)
     state = reading.syncer.state
     stored = state.policies.with_workload(*state.policies.workloads.values())
-    left = reading.snapshot.lay_over(manifests.objects.values())
-    reading.snapshot.lay_over(_namespaces_as_stored(manifests, state))
-    problem = reading.syncer.catalog.problem
-    if problem and ("ConfigMap", Key(home, HEAD)) in manifests.objects:
-        raise MoorageError(problem)
+    left = reading.lay_over(manifests)
     warnings = await _warnings(client, manifests)
     for source in _spot_sources(reading.syncer.state, manifests):
         found = no_effect_warnings(source, reading.syncer.state)
         warnings += (f"{type(source).__name__} {source.name}: {each}" for each in found)
     warnings += exposure_warnings(stored, state.policies, state)
     return reading.world(), (*reading.gaps(), *warnings, *_unused(manifests, left, home))
-
-
-def _namespaces_as_stored(manifests: Manifests, state: ClusterState) -> Iterator[Json]:
-    """Yield the files' new namespaces, with the label that the API server gives to each."""
-    names = {
-        key.namespace or key.name
-        for kind, key in manifests.objects
-        if key.namespace or kind == NAMESPACE.name
-    }
-    for name in names.union(each.key.namespace for each in manifests.subjects.values()):
-        known, body = state.namespaces.get(Key("", name)), NAMESPACE.stub(Key("", name))
-        if known is None or NAMESPACE_NAME not in known.labels:
-            body["metadata"]["labels"] = {**(known.labels if known else {}), NAMESPACE_NAME: name}
-            yield body
 
 
 async def _warnings(client: Client, manifests: Manifests) -> list[str]:

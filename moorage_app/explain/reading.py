@@ -1,15 +1,21 @@
 """The cluster as the server would see it, read once."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
+from typing import cast
 
+from moorage.apis.base import Json, Key, key_of
+from moorage.apis.core import CONFIG_MAP, NAMESPACE
+from moorage.apis.labels import NAMESPACE_NAME
 from moorage.cluster.client import AnyKind, Client
 from moorage.cluster.errors import ApiError
 from moorage.cluster.listed_cache import ListedCache
 from moorage.cluster.policy_syncer import PolicySyncer
 from moorage.cluster.queues import QueueCache
 from moorage.errors import MoorageError
+from moorage.rules.catalog.stored import HEAD
 from moorage.rules.explain.world import World
+from moorage_app.explain.manifests import Manifests
 from moorage_app.install.existing import check_namespace
 from moorage_app.published_settings import read_settings
 from moorage_app.settings import Settings
@@ -55,6 +61,42 @@ class ClusterSnapshot:
         reading = cls(snapshot, settings or Settings(namespace=namespace), "" if settings else gap)
         await snapshot.read(leaving_out=leaving_out)
         return reading
+
+    @classmethod
+    def empty(cls, namespace: str) -> "ClusterSnapshot":
+        """Return a snapshot of no cluster, for manifests to be laid over."""
+        # Only `read` uses the client.
+        snapshot = ListedCache(cast(Client, None), namespace, as_if_installed=True)
+        return cls(snapshot, Settings(namespace=namespace), "")
+
+    def lay_over(self, manifests: Manifests, more: Sequence[Json] = ()) -> list[Json]:
+        """Store objects as if they were applied. Return those that nothing here reads."""
+        manifests.keep_replicas_of(self.syncer.state.controllers)
+        left = self.snapshot.lay_over([*manifests.objects.values(), *more])
+        names = {key_of(each).namespace for each in more}
+        names.update(each.key.namespace for each in manifests.subjects.values())
+        names.update(
+            key.name if k == NAMESPACE.name else key.namespace for k, key in manifests.objects
+        )
+        self.snapshot.lay_over(list(self._namespaces_as_stored(names - {""})))
+        problem = self.syncer.catalog.problem
+        if problem and (CONFIG_MAP.name, Key(self.snapshot.namespace, HEAD)) in manifests.objects:
+            raise MoorageError(problem)
+        return left
+
+    def _namespaces_as_stored(self, names: Collection[str]) -> Iterator[Json]:
+        """Yield the new namespaces, with the label that the API server gives to each."""
+        for name in names:
+            known, body = (
+                self.syncer.state.namespaces.get(Key("", name)),
+                NAMESPACE.stub(Key("", name)),
+            )
+            if known is None or NAMESPACE_NAME not in known.labels:
+                body["metadata"]["labels"] = {
+                    **(known.labels if known else {}),
+                    NAMESPACE_NAME: name,
+                }
+                yield body
 
     def world(self) -> World:
         now, queues = datetime.now(UTC), self.queues.view

@@ -1,4 +1,4 @@
-# All that `moorage explain`, `report` and `doctor` read, but for Moorage's ConfigMaps and Secret.
+# All that `moorage explain`, `report`, `plan` and `doctor` read, but for Moorage's own namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -18,7 +18,8 @@ rules:
   resources: [nodepools]
   verbs: [list]
 - apiGroups: [apps, batch, autoscaling]
-  resources: [deployments, statefulsets, replicasets, jobs, cronjobs, horizontalpodautoscalers]
+  resources:
+    [deployments, statefulsets, daemonsets, replicasets, jobs, cronjobs, horizontalpodautoscalers]
   verbs: [get, list]
 - apiGroups: [apiextensions.k8s.io, node.k8s.io, scheduling.k8s.io]
   resources: [customresourcedefinitions, runtimeclasses, priorityclasses]

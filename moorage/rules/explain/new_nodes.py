@@ -1,6 +1,6 @@
 """Nodes that an autoscaler could add, for a forecast.
 
-The catalog has no sizes, so each is modelled on a node of the same type that the cluster has.
+Each is modelled on a node that the cluster has, which shows its real room, labels and taints.
 """
 
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from moorage.apis import labels as label
 from moorage.apis.base import ObjectMeta
 from moorage.apis.core import Node, NodeSpec, NodeStatus, PodSpec
+from moorage.apis.selectors import Taint
 from moorage.rules.policy.component import Policy
 from moorage.rules.requests import ONE_POD, add_to
 from moorage.rules.spot.autoscaling.autoscaler import autoscaler_of
@@ -22,17 +23,23 @@ _CONDITION_TAINTS = "node.kubernetes.io/"
 
 def empty_node_like(model: Node, name: str, state: ClusterState) -> Node:
     """Return a healthy node like this one, with the room that its DaemonSets' pods leave."""
-    facts, room = state.facts[model.name], dict(model.status.allocatable)
+    room = dict(model.status.allocatable)
     for pod in state.pods_on(model.name):
         if pod.owner and pod.owner.kind == "DaemonSet":
             add_to(room, {**pod.requests, **ONE_POD}, -1)
-    passing = (facts.interrupted, facts.leaving, facts.at_risk)
-    lasting = (taint for taint in model.spec.taints if not taint.key.startswith(_CONDITION_TAINTS))
     return Node(
         metadata=ObjectMeta(name=name, labels=model.labels | {label.HOSTNAME: name}),
-        spec=NodeSpec(taints=tuple(taint for taint in lasting if taint.key not in passing)),
+        spec=NodeSpec(taints=lasting_taints(model, state)),
         status=NodeStatus(allocatable=room),
     )
+
+
+def lasting_taints(node: Node, state: ClusterState) -> tuple[Taint, ...]:
+    """Return the node's taints, without those that a condition or a notice has brought."""
+    facts = state.facts[node.name]
+    passing = (facts.interrupted, facts.leaving, facts.at_risk)
+    lasting = (taint for taint in node.spec.taints if not taint.key.startswith(_CONDITION_TAINTS))
+    return tuple(taint for taint in lasting if taint.key not in passing)
 
 
 def new_nodes(prefix: str, spec: PodSpec, policy: Policy, state: ClusterState) -> Iterator[Node]:

@@ -76,8 +76,7 @@ class SchedulerChecks:
     def _taken_port(self, node: str) -> HostPort | None:
         for taken in (port for pod in self._state.pods_on(node) for port in pod.host_ports):
             for wanted in self._host_ports:
-                addresses = {wanted.address, taken.address}
-                if wanted[:2] == taken[:2] and (len(addresses) == 1 or "" in addresses):
+                if wanted.clashes_with(taken):
                     return wanted
         return None
 
