@@ -25,6 +25,7 @@ class Row(StrEnum):
     BATCH = "batch"
     CACHE = "cache"
     PLACEMENT = "placement"
+    PLAN = "plan"
     POLICIES = "policies"
     AUTOSCALERS = "autoscalers"
     DRAINS = "drains"

@@ -1,6 +1,5 @@
 """Machines with AWS's sizes, prices and interruption frequencies."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -28,25 +27,34 @@ def require_files(data: Path, *names: str) -> None:
         raise Skipped(f"{data} lacks {', '.join(missing)}; name another folder with --data")
 
 
-def read_offerings(data: Path, instance_types: Sequence[str]) -> Offerings:
-    """Each type in each zone, spot and on demand. A type with no price or frequency is left out."""
+def catalog_flags(data: Path) -> list[str]:
+    """The flags that give `moorage plan` the same machines."""
+    require_files(data, *_CATALOG)
+    return [f"--region={REGION}", *(f"--catalog={data / name}" for name in _CATALOG)]
+
+
+def read_offerings(data: Path, instance_types: Sequence[str] = ()) -> Offerings:
+    """Each type in each zone, spot and on demand. A type with no price or frequency is left out.
+
+    By default, all amd64 types.
+    """
     require_files(data, *_CATALOG)
     catalog = Catalog(combine([read_file((data / name).read_bytes()) for name in _CATALOG], REGION))
-    described = json.loads((data / _TYPES).read_text())["InstanceTypes"]
-    hardware = {each["InstanceType"]: each for each in described}
+    listed = catalog.in_region(REGION)
+    instance_types = instance_types or [n for n in listed if listed[n].architecture == "amd64"]
     machines = []
     for name, zone, spot in product(instance_types, ZONES, (True, False)):
         facts = catalog.lookup(name, REGION, zone)
         price = facts.spot_price if spot else facts.on_demand_price
-        if price is not None and facts.frequency is not None:
+        if price and facts.frequency is not None and facts.vcpus and facts.memory_gib:
             machine = Machine(
                 instance_type=name,
                 zone=zone,
                 spot=spot,
                 frequency=facts.frequency,
                 price=float(price),
-                millicores=hardware[name]["VCpuInfo"]["DefaultVCpus"] * 1000,
-                mebibytes=hardware[name]["MemoryInfo"]["SizeInMiB"],
+                millicores=int(facts.vcpus * 1000),
+                mebibytes=round(facts.memory_gib * 1024),
                 gbps=float(facts.network_gbps or 0),
             )
             machines.append(machine)

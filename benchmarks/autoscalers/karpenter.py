@@ -36,6 +36,12 @@ class Karpenter(Peer):
     capacity = (CAPACITY_TYPE, "spot", "on-demand")
     # consolidateAfter, a pass every 10 s, and 15 s in which it validates a decision.
     quiet_seconds = 50
+    # They give `moorage plan` the same types, with the room that the kwok provider leaves.
+    plan_flags = (
+        f"--instance-type={','.join(instance_types)}",
+        "--reserved=cpu=100m,memory=10Mi",
+        "--max-pods=110",
+    )
 
     def install(self) -> None:
         require_files(self.data, *_CRDS)

@@ -21,6 +21,7 @@ from moorage.apis import labels as label
 from moorage.apis.base import Json, Key
 from moorage.apis.core import Node, Pod
 from moorage.cluster.catalog_import import import_rows
+from moorage.rules.plan.offerings import SPOT_TAINT
 from moorage.rules.pod_summary import PodSummary, summarize
 from moorage_app.options import DEFAULT_NAMESPACE
 from moorage_app.sandbox.control_plane import ControlPlane
@@ -115,7 +116,7 @@ class Trial(ControlPlane):
             nodes, pods = self.nodes(), self.pods()
             state = {each.uid for each in nodes} | {each.uid for each in pods}
             busy = [pod.name for pod in pods if not (pod.ready and pod.active)]
-            busy += [node.name for node in nodes if node.terminating or node.spec.taints]
+            busy += [n.name for n in nodes if n.terminating or {*n.spec.taints} - {SPOT_TAINT}]
             if busy or state != last[0]:
                 last = state, time.monotonic()
             self.peer.look_again()
