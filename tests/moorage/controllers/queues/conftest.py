@@ -6,14 +6,24 @@ from moorage.apis.core import NAMESPACE
 from moorage.apis.flavor import RESOURCE_FLAVOR
 from moorage.apis.kueue import CLUSTER_QUEUE, LOCAL_QUEUE, WORKLOAD
 from moorage.cluster.queues import QueueCache
+from moorage.cluster.state_syncer import StateSyncer
+from moorage.rules.pods.policies import Policies
 from moorage.rules.queues.scheduler import QueueScheduler
+from moorage.rules.state import ClusterState
 from tests.queue_builders import cluster_queue, flavor, local_queue, namespace
 
 
 @pytest.fixture
-def queues(env):
+def syncer(env):
+    return StateSyncer(env.cache, ClusterState())
+
+
+@pytest.fixture
+def queues(env, syncer):
     """The queue `team` in the namespace `lab`, with 2 CPUs of the flavor `default`."""
-    queues = QueueCache(env.cache)
+    policies = Policies(state=syncer.state)
+    queues = QueueCache(env.cache, policies)
+    policies.flavors = queues.flavors
     env.put(NAMESPACE, namespace())
     env.put(RESOURCE_FLAVOR, flavor())
     env.put(CLUSTER_QUEUE, cluster_queue(cpu=2))

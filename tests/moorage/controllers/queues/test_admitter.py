@@ -29,7 +29,7 @@ def admissions():
 
 
 @pytest.fixture
-def run(env, queues, scheduler, start):
+def run(env, queues, syncer, scheduler, start):
     """Start the loop on these Workloads. The queue already has its finalizer."""
     env.put(CLUSTER_QUEUE, with_finalizer(cluster_queue(cpu=2)))
 
@@ -37,7 +37,7 @@ def run(env, queues, scheduler, start):
         env.put(WORKLOAD, *workloads)
         env.client.replies.extend(replies)
         finalizers = QueueFinalizers(env.context, queues, scheduler)
-        start(Admitter(env.context, queues, scheduler, finalizers).run(*reporters))
+        start(Admitter(env.context, queues, scheduler, finalizers).run(syncer, *reporters))
 
     return run
 

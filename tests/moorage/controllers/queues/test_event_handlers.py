@@ -18,9 +18,9 @@ def edited(raw):
 
 
 @pytest.fixture
-def tracked(env, queues, scheduler):
+def tracked(env, queues, syncer, scheduler):
     env.put(WORKLOAD, WAITING)
-    with track_changes(scheduler, queues, lambda: None):
+    with track_changes(scheduler, queues, syncer, lambda: None):
         scheduler.sync()
         scheduler.take_changes()
         yield scheduler
@@ -69,8 +69,8 @@ def test_a_started_job_uses_quota_until_it_is_deleted_whatever_happens_to_its_wo
     assert admitted() == 0
 
 
-def test_no_change_is_tracked_after_the_block(env, queues, scheduler):
-    with track_changes(scheduler, queues, lambda: None):
+def test_no_change_is_tracked_after_the_block(env, queues, syncer, scheduler):
+    with track_changes(scheduler, queues, syncer, lambda: None):
         scheduler.sync()
     env.put(WORKLOAD, WAITING)
     env.put(JOB, build.started_job())

@@ -19,7 +19,7 @@ def gauge(name, **labels):
 
 
 @pytest.fixture
-def run(env, queues, start, monkeypatch):
+def run(env, queues, syncer, start, monkeypatch):
     """Start the controllers, with `on_list` called in place of listing the Workloads again."""
 
     def run(on_list=lambda: None):
@@ -29,7 +29,7 @@ def run(env, queues, start, monkeypatch):
                 on_list()
 
         monkeypatch.setattr(Informer, "catch_up", catch_up)
-        return start(run_queues(env.context, queues, pods_ready_seconds=0, lease_seconds=0))
+        return start(run_queues(env.context, queues, syncer, pods_ready_seconds=0, lease_seconds=0))
 
     return run
 
