@@ -18,7 +18,7 @@ from moorage.cluster.queues import QueueCache
 from moorage.cluster.state_syncer import StateSyncer
 from moorage.controllers.context import Context
 from moorage.controllers.queues import metrics
-from moorage.controllers.queues.event_handlers import track_changes
+from moorage.controllers.queues.event_handlers import REST_SECONDS, track_changes
 from moorage.controllers.queues.finalizers import QueueFinalizers
 from moorage.controllers.queues.status import write_conditions
 from moorage.rules.queues.pending import PendingReason
@@ -66,7 +66,11 @@ class Admitter:
                         for report in reporters:
                             report(changes)
                     more = scheduler.cohorts_to_try and self._writing < _MOST_WRITES
-                    await (asyncio.sleep(0) if more or not scheduler.synced else self._wake.wait())
+                    if more or not scheduler.synced:
+                        is_resting = scheduler.synced and _all_paused(scheduler)
+                        await asyncio.sleep(REST_SECONDS if is_resting else 0)
+                    else:
+                        await self._wake.wait()
 
     def _drop_failures(self, old: Workload | None, new: Workload | None) -> None:
         if old is not None and new is None:
@@ -80,7 +84,9 @@ class Admitter:
             if assumed := scheduler.reserve(cohort):
                 self._writing += 1
                 writes.create_task(self._admit(assumed))
-            elif not any(pending[each.name] for each in scheduler.quota.members(cohort)):
+            elif cohort in scheduler.paused or not any(
+                pending[each.name] for each in scheduler.quota.members(cohort)
+            ):
                 continue
             result = "success" if assumed else "inadmissible"
             metrics.ATTEMPTS.labels(result).inc()
@@ -170,3 +176,7 @@ class Admitter:
         metrics.ADMITTED.labels(queue).inc()
         waited = now - (workload.metadata.creation_timestamp or now)
         metrics.WAIT_TIME.labels(queue).observe(max(waited.total_seconds(), 0))
+
+
+def _all_paused(scheduler: QueueScheduler) -> bool:
+    return len(scheduler.paused) == len(scheduler.cohorts_to_try)

@@ -17,6 +17,8 @@ from moorage.rules.jobs.framework import GenericJob, held_grant
 from moorage.rules.queues.scheduler import QueueScheduler
 
 _SYNC_POLL_SECONDS = 0.005
+# After a search has paused. A request takes several turns of the event loop, which fit in this.
+REST_SECONDS = 0.01
 
 
 async def until_synced(scheduler: QueueScheduler) -> None:
@@ -88,6 +90,10 @@ def track_changes(
 
             def on_key(key: Key) -> None:
                 mark(key)
+                # Any other kind may change how pods are mutated, and so where they fit.
+                if informer is not queues.workloads:
+                    scheduler.capacity.forget_refusals()
+                    scheduler.mark_nodes_changed()
                 wake()
 
             stack.callback(informer.subscribe(on_change))

@@ -40,7 +40,7 @@ class EvictionController:
         watch_pause(controller, context.cache, lambda: [each.key for each in scheduler.admitted])
 
     def report(self, changes: Changes) -> None:
-        for entry, _, victims in changes.preemptions:
+        for entry, _, victims, _ in changes.preemptions:
             for victim in victims:
                 self.controller.enqueue(victim.key)
             if victims and (preemptor := self._view.workloads.get(entry.key)):

@@ -26,10 +26,13 @@ def track_room(
         if scheduler.mark_nodes_changed():
             wake()
 
-    def changed(forget: Callable[[], None]) -> None:
+    def wake_soon() -> None:
         nonlocal timer
-        forget()
         timer = timer or asyncio.get_running_loop().call_later(_BATCH_SECONDS, try_again)
+
+    def changed(forget: Callable[[], None]) -> None:
+        forget()
+        wake_soon()
 
     def on_node(old: Node | None, new: Node | None) -> None:
         before, after = (n and (n.labels, n.spec, n.status.allocatable) for n in (old, new))
@@ -38,8 +41,10 @@ def track_room(
 
     def on_pod(old: PodSummary | None, new: PodSummary | None) -> None:
         before, after = (pod.node_name if pod and not pod.finished else "" for pod in (old, new))
-        if before != after:
-            changed(scheduler.capacity.forget_pods)
+        if before and (before != after or (old and new and _takes(old) != _takes(new))):
+            changed(scheduler.capacity.forget_refusals)
+        elif new and before != after and scheduler.capacity.note_bound(new):
+            wake_soon()
 
     with ExitStack() as stack:
         stack.callback(syncer.cache.nodes.on_change(on_node))
@@ -48,3 +53,8 @@ def track_room(
             syncer.notices.on_change(lambda *_: changed(scheduler.capacity.forget_nodes))
         )
         yield
+
+
+def _takes(pod: PodSummary) -> object:
+    """Return what can change in a bound pod, and decides which others fit beside it."""
+    return pod.requests, pod.labels

@@ -10,11 +10,13 @@ from moorage.cluster.queues import QueueCache
 from moorage.cluster.store import T
 from moorage.controllers.context import Context
 from moorage.controllers.loop import Controller
-from moorage.controllers.queues.event_handlers import until_synced
+from moorage.controllers.queues.event_handlers import REST_SECONDS, until_synced
 from moorage.rules.queues import reports
+from moorage.rules.queues.pending import PendingReason
 from moorage.rules.queues.reasons import INADMISSIBLE, is_pending, why_inactive
 from moorage.rules.queues.reports import Conditions
 from moorage.rules.queues.scheduler import Changes, QueueScheduler
+from moorage.rules.queues.search import OutOfWork, Search
 
 # Changes within this time share one write, and a state that lasts less is never written.
 _BATCH_SECONDS = 0.25
@@ -79,15 +81,28 @@ class WorkloadConditions:
 
     async def _reconcile_front(self, queue: str) -> None:
         for entry in list(islice(self._scheduler.backlog.queues[queue], _FRONT)):
-            if await self._write_pending_reason(entry.key):
-                await asyncio.sleep(_PAUSE_SECONDS)
+            # Each may take a simulation, so others get a turn even if nothing is written.
+            await asyncio.sleep(
+                _PAUSE_SECONDS if await self._write_pending_reason(entry.key) else 0
+            )
+
+    async def _why_waiting(self, key: Key) -> PendingReason | None:
+        await until_synced(self._scheduler)
+        search = Search(self._scheduler.capacity)
+        while True:
+            try:
+                return reports.why_waiting(self._scheduler, key, search)
+            except OutOfWork:
+                await asyncio.sleep(REST_SECONDS)
+                await until_synced(self._scheduler)
+                search.resume()
 
     async def _write_pending_reason(self, key: Key) -> bool:
-        await until_synced(self._scheduler)
+        why = await self._why_waiting(key)
         workload, now = self._workloads.get(key), self._context.now()
         if workload is None or key not in self._scheduler.backlog.by_key:
             return False
-        if why := reports.why_waiting(self._scheduler, key):
+        if why:
             return await self._write(workload, reports.waiting_conditions(workload, why, now))
         self._undecided.add(key)
         return False

@@ -1,6 +1,6 @@
 """Assigns flavors to a Workload's pod sets: the first that matches the pods and has quota left."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import partial
 from itertools import groupby
@@ -132,6 +132,15 @@ def last(names: Sequence[str], flavors: tuple[Flavor, ...]) -> tuple[Flavor, ...
     if not names:
         return flavors
     return tuple(sorted(flavors, key=lambda f: names.index(f.name) if f.name in names else -1))
+
+
+def ruling_out(request: PodSetRequest, names: Iterable[str]) -> PodSetRequest:
+    """Return the request with those flavors closed to it, to find what else it could get."""
+    return request._replace(mismatches={**request.mismatches, **dict.fromkeys(names, "ruled out")})
+
+
+def flavor_given(request: PodSetRequest, assignment: Assignment) -> str:
+    return assignment.flavors[request.pod_set][next(iter(request.amounts))]
 
 
 def assign(

@@ -4,20 +4,25 @@ Quota is reclaimed only from queues that borrow, and only for a Workload that wi
 cannot preempt its preemptor in turn. Within one queue, the priorities rule that out.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from decimal import Decimal
 from functools import cache, partial
+from itertools import islice
 from math import inf
 from typing import NamedTuple
 
 from moorage.apis.quantity import ZERO
 from moorage.rules.queues.admitted import AdmittedIndex, Holder
-from moorage.rules.queues.flavors import Assignment, Choice, Free, assign
+from moorage.rules.queues.flavors import Assignment, Choice, Free, assign, flavor_given, ruling_out
 from moorage.rules.queues.pending import Entry
 from moorage.rules.queues.quota import FlavorResource, Queue, QuotaCache, WorkloadUsage
 
 # Returns why the nodes cannot hold a choice of flavors even once those Workloads have left.
 NodeCheckWithout = Callable[[Sequence[Holder], Choice], str | None]
+
+# Twice the flavors that a resource may have. All their combinations would be too many.
+_MOST_ASSIGNMENTS = 32
 
 
 class Preemption(NamedTuple):
@@ -27,6 +32,7 @@ class Preemption(NamedTuple):
     usage: WorkloadUsage
     # Empty if Workloads that are leaving anyway free enough.
     victims: tuple[Holder, ...]
+    choice: Choice
 
 
 class Preemptor:
@@ -68,37 +74,71 @@ class Preemptor:
         candidates = cache(partial(self._candidates, entry.priority, reclaims=reclaims))
         free = partial(self._most, entry.priority, reclaims)
         check = (lambda choice: nodes(candidates(), choice)) if nodes else None
-        outcome = assign(entry.requests, self._queue, self._quota, free, check)
-        if not isinstance(outcome, Assignment):
-            return None
-        usage, quota = outcome.usage, self._quota.fork(self._queue.cohort)
-        victims: list[Holder] = []
+        # Each is a set of flavors that have failed, with the index of the request.
+        untried: list[frozenset[tuple[int, str]]] = [frozenset()]
+        for failed in islice(untried, _MOST_ASSIGNMENTS):
+            requests = [
+                ruling_out(request, (name for at, name in failed if at == index))
+                for index, request in enumerate(entry.requests)
+            ]
+            outcome = assign(requests, self._queue, self._quota, free, check)
+            if not isinstance(outcome, Assignment):
+                continue
+            victims, lacking = self._victims(outcome, candidates, nodes, reclaims=reclaims)
+            if not lacking:
+                return Preemption(entry, outcome.usage, tuple(victims), outcome.choice)
+            for index, request in enumerate(requests):
+                name = flavor_given(request, outcome)
+                is_cause = any(FlavorResource(each, name) in lacking for each in request.amounts)
+                if is_cause and (more := failed | {(index, name)}) not in untried:
+                    untried.append(more)
+        return None
+
+    def _victims(
+        self,
+        given: Assignment,
+        candidates: Callable[[], list[Holder]],
+        nodes: NodeCheckWithout | None,
+        *,
+        reclaims: bool,
+    ) -> tuple[list[Holder], Collection[FlavorResource]]:
+        """Return the fewest victims for these flavors, or else what they cannot free."""
+        wanted, quota = given.usage.amounts, self._quota.fork(self._queue.cohort)
 
         def short() -> list[FlavorResource]:
             left = partial(self._left, quota, within_min=reclaims)
-            return [fr for fr, amount in usage.amounts.items() if amount > left(fr)]
+            return [fr for fr, amount in wanted.items() if amount > left(fr)]
 
-        def fits() -> bool:
-            return not (short() or (nodes and nodes(victims, outcome.choice)))
+        def has_room(gone: Sequence[Holder]) -> bool:
+            return not (nodes and nodes(gone, given.choice))
 
-        # Room on nodes alone is no ground for a preemption.
+        victims: list[Holder] = []
+        lacks_quota = bool(short())
+        for each in self._take(candidates() if lacks_quota else (), short, quota):
+            victims.append(each)
+            if not short():
+                break
         if short():
-            for each in candidates():
-                if self._may_take(each, short() or list(usage.amounts), quota):
-                    quota.add(each.usage, -1)
-                    victims.append(each)
-                    if fits():
-                        break
-        if not fits():
-            return None
+            return [], short()
+        if not has_room(victims):
+            # Room on nodes alone is a ground only against borrowers.
+            taken, own = {each.key for each in victims}, self._queue.name
+            rest = (h for h in candidates() if lacks_quota or h.usage.queue != own)
+            victims += self._take((h for h in rest if h.key not in taken), wanted.keys, quota)
+            sizes = range(len(victims) + 1)
+            enough = bisect_left(sizes, True, len(taken) + 1, key=lambda n: has_room(victims[:n]))
+            if enough > len(victims):
+                return [], wanted
+            while len(victims) > enough:
+                quota.add(victims.pop().usage)
         # A later, larger victim may have made an earlier one needless.
         for each in reversed(victims[:-1]):
             quota.add(each.usage)
             victims.remove(each)
-            if not fits():
+            if short() or not has_room(victims):
                 quota.add(each.usage, -1)
                 victims.append(each)
-        return Preemption(entry, usage, tuple(victims))
+        return victims, ()
 
     def _left(self, quota: QuotaCache, fr: FlavorResource, *, within_min: bool) -> Decimal:
         available = quota.available(self._queue, fr)
@@ -139,8 +179,16 @@ class Preemptor:
             key=lambda h: (h.usage.queue == own, h.priority, -admitted.admitted_at(h)),
         )
 
-    def _may_take(self, holder: Holder, wanted: list[FlavorResource], quota: QuotaCache) -> bool:
-        """Return whether it uses something wanted, which another queue must still be borrowing."""
-        queue = quota.queues[holder.usage.queue]
-        shared = (fr for fr in wanted if fr in holder.usage.amounts)
-        return any(queue is self._queue or quota.spare(queue, fr) < 0 for fr in shared)
+    def _take(
+        self,
+        holders: Iterable[Holder],
+        wanted: Callable[[], Iterable[FlavorResource]],
+        quota: QuotaCache,
+    ) -> Iterator[Holder]:
+        """Free and yield each that uses something wanted, which another queue must be borrowing."""
+        for holder in holders:
+            queue = quota.queues[holder.usage.queue]
+            shared = (fr for fr in wanted() if fr in holder.usage.amounts)
+            if any(queue is self._queue or quota.spare(queue, fr) < 0 for fr in shared):
+                quota.add(holder.usage, -1)
+                yield holder

@@ -19,23 +19,29 @@ from moorage.rules.queues.pending import Entry, PendingReason
 from moorage.rules.queues.quota import Queue, QuotaCache
 from moorage.rules.queues.reasons import PENDING, why_inactive
 from moorage.rules.queues.scheduler import QueueScheduler
+from moorage.rules.queues.search import Search
 from moorage.rules.wording import some_of
 
 Conditions = tuple[Condition, ...]
 
 
-def why_no_fit(scheduler: QueueScheduler, key: Key) -> NoFit | None:
+def why_no_fit(scheduler: QueueScheduler, key: Key, search: Search | None = None) -> NoFit | None:
     """Return why each flavor is rejected, for a Workload that competes for quota and gets none."""
     pending, quota = scheduler.backlog.by_key.get(key), scheduler.quota
     if pending is None or not isinstance(pending.state, Entry):
         return None
     queue = quota.queues[pending.cluster_queue]
-    outcome = scheduler.cycle(queue.cohort).assign_alone(pending.state, queue)
+    outcome = scheduler.cycle(queue.cohort, search).assign_alone(pending.state, queue)
     return outcome if isinstance(outcome, NoFit) else None
 
 
-def why_waiting(scheduler: QueueScheduler, key: Key) -> PendingReason | None:
-    """Return why a Workload is not admitted, or None if it is not pending or could be admitted."""
+def why_waiting(
+    scheduler: QueueScheduler, key: Key, search: Search | None = None
+) -> PendingReason | None:
+    """Return why a Workload is not admitted, or None if it is not pending or could be admitted.
+
+    With a `search`, this may raise OutOfWork.
+    """
     if key not in scheduler.backlog.by_key:
         return None
     _, name, state = scheduler.backlog.by_key[key]
@@ -43,15 +49,20 @@ def why_waiting(scheduler: QueueScheduler, key: Key) -> PendingReason | None:
         return state
     if key in scheduler.backing_off:
         return PendingReason(PENDING, scheduler.backing_off[key])
-    if (preemption := scheduler.preemptions.get(key)) and why_no_fit(scheduler, key):
+    if (preemption := scheduler.preemptions.get(key)) and why_no_fit(scheduler, key, search):
         victims = some_of([str(each.key) for each in preemption.victims]) or "evicted Workloads"
         return PendingReason(PENDING, f"waits for the pods of {victims} to stop, and goes next")
     causes, queue = [], scheduler.quota.queues[name]
     if queue.strict and next(iter(scheduler.backlog.queues[name])) != state:
         causes.append(f"waits behind other Workloads in the StrictFIFO ClusterQueue {name}")
-    if no_fit := why_no_fit(scheduler, key):
-        causes.append(f"does not fit {'it' if causes else f'ClusterQueue {name}'}: {no_fit}")
-    elif not causes and (owed := scheduler.cycle(queue.cohort).owed_to(state, queue)):
+    if no_fit := why_no_fit(scheduler, key, search):
+        place = "it" if causes else f"ClusterQueue {name}"
+        # Otherwise it would seem to wait for quota, which it does not claim.
+        lacks_quota = queue.checks_nodes and any(each.shortfalls for each in no_fit.refusals)
+        no_room = lacks_quota and scheduler.cycle(queue.cohort, search).why_no_claim(state, queue)
+        even = ", even with nothing borrowed" if no_room else ""
+        causes.append(f"does not fit {place}{even}: {no_room or no_fit}")
+    elif not causes and (owed := scheduler.cycle(queue.cohort, search).owed_to(state, queue)):
         causes.append(f"the quota that it needs is kept for {owed}")
     return PendingReason(PENDING, ", and ".join(causes)) if causes else None
 

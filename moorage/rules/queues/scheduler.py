@@ -12,9 +12,10 @@ from moorage.rules.queues.admitted import AdmittedIndex, Holder
 from moorage.rules.queues.capacity import Capacity
 from moorage.rules.queues.cycle import AdmissionCycle
 from moorage.rules.queues.flavors import Assignment, admission_of
-from moorage.rules.queues.pending import Backlog, Entry
+from moorage.rules.queues.pending import Backlog, Entry, Head
 from moorage.rules.queues.preemption import Preemption
 from moorage.rules.queues.quota import Cohort, QuotaCache, WorkloadUsage, read_queue
+from moorage.rules.queues.search import OutOfWork, Search
 from moorage.rules.queues.view import QueueView
 
 
@@ -49,7 +50,7 @@ class QueueScheduler:
         self.quota = QuotaCache()
         self.backlog = Backlog()
         self.admitted = AdmittedIndex(view.workloads)
-        self.capacity = Capacity(view, self._admissions)
+        self.capacity = Capacity(view, self._admissions, self.admitted.leaving)
         # By preemptor, until it is admitted. A new leader finds them again from the evictions.
         self.preemptions: dict[Key, Preemption] = {}
         # The Workloads that were chosen to be preempted and are not marked as evicted yet.
@@ -59,6 +60,8 @@ class QueueScheduler:
         self.backing_off: dict[Key, str] = {}
         # Cohorts that changed since `reserve` last found nothing in them, oldest change first.
         self.cohorts_to_try: dict[Cohort, None] = {}
+        # The searches that `reserve` has yet to finish. Their cohorts are in `cohorts_to_try`.
+        self.paused: dict[Cohort, Search] = {}
         self._changes = Changes()
         self._job_uids: dict[Key, str] = {}
         self._unreadable: set[Key] = set()
@@ -113,7 +116,7 @@ class QueueScheduler:
         changes, self._changes = self._changes, Changes()
         return changes
 
-    def cycle(self, cohort: Cohort) -> AdmissionCycle:
+    def cycle(self, cohort: Cohort, search: Search | None = None) -> AdmissionCycle:
         return AdmissionCycle(
             cohort,
             quota=self.quota,
@@ -122,24 +125,21 @@ class QueueScheduler:
             capacity=self.capacity,
             preemptions=list(self.preemptions.values()),
             held_back=self.backing_off,
+            search=search,
         )
 
     def reserve(self, cohort: Cohort) -> AssumedWorkload | None:
         """Pick the cohort's next Workload, and count its usage until it changes or is forgotten.
 
         If the next one must preempt, its victims are chosen instead, and the cohort is tried again.
+        So it is if the search pauses.
         """
         assert self.synced, "call sync first: a decision on stale usage could exceed a quota"
         self.cohorts_to_try.pop(cohort, None)
-        cycle = self.cycle(cohort)
-        head = cycle.waiting_preemptor()
-        if head is None and (failed := cycle.failed_preemptor()):
-            self._end_preemption(failed)
+        head = self._choose(cohort)
+        if isinstance(head, Preemption):
+            self._begin_preemption(head)
             return None
-        if head is None and (preemption := cycle.next_preemption()):
-            self._begin_preemption(preemption)
-            return None
-        head = head or cycle.next_head()
         if head is None or self._must_wait(head.assignment.usage.queue):
             return None
         workload = self.view.workloads[head.entry.key]
@@ -166,10 +166,31 @@ class QueueScheduler:
             self._queue_changed(self.assumed.pop(key).usage.queue)
         self.mark_dirty(key)
 
+    def _choose(self, cohort: Cohort) -> Head | Preemption | None:
+        """Begin or resume the cohort's search. A preemptor that waits in vain loses its claim."""
+        if search := self.paused.pop(cohort, None):
+            search.resume()
+        search = search or Search(self.capacity)
+        cycle = self.cycle(cohort, search)
+        try:
+            if head := cycle.waiting_preemptor():
+                return head
+            if failed := cycle.failed_preemptor():
+                self._end_preemption(failed)
+                return None
+            choice = cycle.next_preemption() or cycle.next_head()
+            if not search.is_stale or (choice and cycle.confirms(choice)):
+                return choice
+        except OutOfWork:
+            self.paused[cohort] = search
+        self.cohorts_to_try[cohort] = None
+        return None
+
     def _admissions(self) -> Iterator[tuple[Workload, Admission]]:
         yield from ((each.workload, each.admission) for each in self.assumed.values())
-        for holder in self.admitted:
-            workload = self.view.workloads.get(holder.key)
+        # A victim may yet be spared, so its pods keep their room until it is evicted.
+        for key in (*(holder.key for holder in self.admitted), *self.victims):
+            workload = self.view.workloads.get(key)
             if workload and workload.spec.admission:
                 yield workload, workload.spec.admission
 
@@ -255,6 +276,8 @@ class QueueScheduler:
                 key, workload.uid, self.view.defaults.priority(workload.spec) or 0, usage
             )
         has_changed = self.admitted.put(key, holder)
+        if is_leaving:
+            self._free_room_of(key)
         if (self.admitted.set_leaving(key, usage if is_leaving else None) or has_changed) and usage:
             self._queue_changed(usage.queue)
 
@@ -272,6 +295,13 @@ class QueueScheduler:
             self.admitted.set_leaving(holder, usage)
         for queue in self.quota.set_usage(holder, usage):
             self._queue_changed(queue)
+            if not isinstance(holder, str):
+                self._free_room_of(holder)
+
+    def _free_room_of(self, key: Key) -> None:
+        """Unbound pods take room from every cohort, and no pod's event says when that ends."""
+        if self.capacity.forget_guess(key):
+            self.mark_nodes_changed()
 
     def _enqueue(self, workload: Workload) -> None:
         key = workload.key

@@ -10,7 +10,7 @@ from moorage.rules.queues.scheduler import QueueScheduler
 from moorage.rules.queues.validation import check_cluster_queue
 from moorage_app.explain.queues_text import print_queues
 from tests.builders import NOW, cluster_state
-from tests.queue_builders import InMemoryQueues, cluster_queue, preempting, workload
+from tests.queue_builders import InMemoryQueues, cluster_queue, flavor, preempting, workload
 
 
 def member(name, cpu, **arguments):
@@ -79,6 +79,38 @@ def test_the_victims(policy, running, cpu, victims):
     cluster = InMemoryQueues(member("own", 4, more=preempting(*policy)), member("bor", 0))
     admitted(cluster, *running).put(workload("urgent", queue="own", cpu=cpu, priority=5))
     assert (cluster.admit(), cluster.victims()) == ([], victims)
+
+
+def with_two_flavors(*queues):
+    return InMemoryQueues(flavor("f1", pool="f1"), flavor("f2", pool="f2"), *queues)
+
+
+def pinned(name, queue, pool, cpu=1, priority=0):
+    return workload(name, queue=queue, cpu=cpu, priority=priority, nodeSelector={"pool": pool})
+
+
+@pytest.mark.parametrize(
+    ("selector", "order"), [({}, [[], ["mine"]]), ({"pool": "f1"}, [["b2"], ["b3"]])]
+)
+def test_an_owner_claims_every_flavor_that_it_accepts(selector, order):
+    cluster = with_two_flavors(member("own", {"f1": 2, "f2": 2}), member("bor", {"f1": 0, "f2": 0}))
+    cluster.put(pinned("long", "bor", "f1", 2), *(pinned(f"b{n}", "bor", "f2") for n in range(4)))
+    assert cluster.admit() == ["long", "b0", "b1"]
+    cluster.put(workload("mine", queue="own", cpu=2, nodeSelector=selector))
+    assert [cluster.finish(name) or cluster.admit() for name in ("b0", "b1")] == order
+
+
+def test_preemption_takes_the_next_flavor_if_the_first_cannot_be_freed():
+    cluster = with_two_flavors(
+        member("own", {"f1": 4, "f2": 4}, more=preempting("LowerPriority")),
+        member("a", {"f1": 3, "f2": 0}),
+        member("b", {"f1": 0, "f2": 0}),
+    )
+    cluster.put(*(pinned(f"low{n}", "a", "f1") for n in range(4)))
+    cluster.put(pinned("high", "b", "f1", 3, priority=9), pinned("second", "b", "f2", 4))
+    assert len(cluster.admit()) == 6
+    cluster.put(workload("urgent", queue="own", cpu=4, priority=5))
+    assert (cluster.admit(), cluster.victims()) == ([], ["second"])
 
 
 @pytest.fixture
