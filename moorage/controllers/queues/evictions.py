@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from moorage.apis import labels as label
 from moorage.apis.base import Key
+from moorage.apis.core import Node
 from moorage.apis.kueue import WORKLOAD, ClusterQueue, LocalQueue, Workload
 from moorage.cluster.queues import QueueCache
 from moorage.cluster.state_syncer import StateSyncer
@@ -15,10 +16,15 @@ from moorage.controllers.queues.stopping import Stopper
 from moorage.rules.pod_summary import PodSummary
 from moorage.rules.queues import eviction as rules
 from moorage.rules.queues.scheduler import Changes, QueueScheduler
+from moorage.rules.spot.notices import signals_differ
 from moorage.rules.wording import some_of
 
 # A job on a flavor with no nodes looks this often for quota on another.
 _STRANDED_SECONDS = 2.0
+# One whose flavor has nodes looks this often, as no event here says that an autoscaler has gone.
+_UNPLACED_SECONDS = 60.0
+# The changes to nodes within this time share one look at those jobs.
+_BATCH_SECONDS = 0.25
 
 
 class EvictionController:
@@ -32,11 +38,16 @@ class EvictionController:
         self._view = queues.view
         self._scheduler = scheduler
         self._stopper = Stopper(context, queues)
+        # Jobs whose pods all wait for a node, so that no node's pods lead to them.
+        self._unplaced: set[Key] = set()
         self.controller = controller = Controller[Key]("evictions", self._reconcile, workers=16)
         controller.watch(queues.workloads, self._if_due)
         controller.watch(queues.cluster_queues, self._admitted_by, changed=spec_changed)
         controller.watch(queues.local_queues, self._submitted_to, changed=spec_changed)
         watch_pods_and_their_nodes(controller, syncer, _workload_of)
+        nodes = syncer.cache.nodes
+        controller.watch(nodes, self._if_no_autoscaler, changed=_may_empty, after=_BATCH_SECONDS)
+        controller.watch(syncer.notices, self._if_no_autoscaler, after=_BATCH_SECONDS)
         watch_pause(controller, context.cache, lambda: [each.key for each in scheduler.admitted])
 
     def report(self, changes: Changes) -> None:
@@ -55,6 +66,9 @@ class EvictionController:
         has_history = workload.status.requeue_state or workload.status.interrupted_nodes
         return [workload.key] if workload.evicted or is_stopped or has_history else []
 
+    def _if_no_autoscaler(self, _changed: object) -> Iterable[Key]:
+        return () if self._view.may_add_nodes() else self._unplaced
+
     def _admitted_by(self, queue: ClusterQueue) -> Iterable[Key]:
         drains = queue.spec.stop_policy == "HoldAndDrain"
         return [each.key for each in self._scheduler.admitted.in_queue(queue.name) if drains]
@@ -66,6 +80,7 @@ class EvictionController:
 
     async def _reconcile(self, key: Key) -> float | None:
         await until_synced(self._scheduler)
+        self._unplaced.discard(key)
         workload, now = self._view.workloads.get(key), self._context.now()
         if workload is None or workload.finished or key in self._queues.workloads.invalid:
             return None
@@ -94,7 +109,10 @@ class EvictionController:
             lost = rules.interrupted_pods(workload, view) if job and job.continues else []
             if again_in := await self._stopper.evict_pods(lost, "its node is interrupted"):
                 return again_in
-            return _STRANDED_SECONDS if rules.empty_flavors(workload, scheduler) else None
+            if rules.is_unplaced(workload, view):
+                self._unplaced.add(workload.key)
+                is_stranded = rules.empty_flavors(workload, scheduler)
+                return _STRANDED_SECONDS if is_stranded else _UNPLACED_SECONDS
         return None
 
     async def _stop_without_job(self, workload: Workload) -> float | None:
@@ -104,6 +122,11 @@ class EvictionController:
             return await self._stopper.evict_pods(pods, f"Workload {workload.name} is evicted")
         await self._stopper.free_quota(workload)
         return None
+
+
+def _may_empty(old: Node, new: Node) -> bool:
+    """Return whether the change could take a flavor's last usable node."""
+    return old.labels != new.labels or signals_differ(old, new)
 
 
 def _workload_of(pod: PodSummary) -> list[Key]:

@@ -105,15 +105,18 @@ def why_interrupted(workload: Workload, view: QueueView) -> Eviction | None:
     return Eviction(EvictionReason.INTERRUPTED, f"its node {some_of(nodes)} is interrupted")
 
 
+def is_unplaced(workload: Workload, view: QueueView) -> bool:
+    """Return whether no pod of a job finds a node, and it could start again on another flavor."""
+    job = view.job_of(workload)
+    pods = view.pods_of(workload) if job and job.can_restart else []
+    return bool(pods) and all(pod.unschedulable for pod in pods)
+
+
 def empty_flavors(workload: Workload, scheduler: QueueScheduler) -> list[str]:
     """Return the flavors with no nodes that a job waits on, with none of its pods running."""
-    view, admission = scheduler.view, workload.spec.admission
-    job, queue = (
-        view.job_of(workload),
-        admission and scheduler.quota.queues.get(admission.cluster_queue),
-    )
-    pods = view.pods_of(workload) if job and job.can_restart else []
-    if not (admission and queue and pods and all(pod.unschedulable for pod in pods)):
+    admission = workload.spec.admission
+    queue = admission and scheduler.quota.queues.get(admission.cluster_queue)
+    if not (admission and queue and is_unplaced(workload, scheduler.view)):
         return []
     given = {name for each in admission.pod_set_flavors for name in each.flavors.values()}
     flavors = (flavor for group in queue.groups for flavor in group.flavors)
