@@ -125,6 +125,12 @@ def job_set(name, namespace):
     return raw
 
 
+def of_job_set(name, raw):
+    """The Job, as a child of the JobSet with that name and UID."""
+    owner = {"kind": "JobSet", "name": name, "uid": name, "controller": True}
+    return raw | {"metadata": raw["metadata"] | {"ownerReferences": [owner]}}
+
+
 def limit_range(namespace="lab", name="defaults", **requests):
     limits = [{"type": "Container", "defaultRequest": requests}]
     return _object("LimitRange", name, namespace, "v1", spec={"limits": limits})

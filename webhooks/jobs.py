@@ -1,17 +1,19 @@
 """`/mutate/jobs`: keeps a queued Job, JobSet or pod from running until it has quota."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from aiohttp import web
 
-from moorage.apis.base import Json
+from moorage.apis.base import Json, Key
 from moorage.apis.batch import GRANT, Job
 from moorage.apis.core import POD, Pod
 from moorage.apis.jobset import JOB_SET, JobSet
+from moorage.cluster.errors import ApiError
 from moorage.cluster.queues import QueueCache
 from moorage.rules.jobs import pods
 from moorage.rules.jobs.batch import BatchJob
-from moorage.rules.jobs.framework import GenericJob, check_job, guard, is_resumed
+from moorage.rules.jobs.framework import GenericJob, check_job, guard, reads_workload
 from moorage.rules.jobs.job_set import JobSetJob
 from moorage.rules.pods.draft import AdmissionDenied, Draft, Edit, Path
 from moorage.rules.pods.patch import patch_for
@@ -57,17 +59,28 @@ async def _guard(
 ) -> AdmissionResponse:
     if not (new.queue_name or (old and old.queue_name)):
         return ALLOW
+    if await _has_queued_parent(new, queues):
+        return ALLOW
     if refusal := describe(check_job(new, old)) or (old is None and _pods_refused(new, queues)):
         return AdmissionResponse(refusal=refusal)
     workload = None
-    if is_resumed(new, old):
+    if reads_workload(new, old):
         # Read the API server, as a stale cache could show an admission that has been cleared.
         workload = await queues.workloads.refresh(new.workload_key)
-    edit = guard(new, old, workload)
+    edit = guard(new, old, workload, raw=raw, has_pods=queues.view.has_pods(new))
     merged = (edit.patch, {"metadata": {"annotations": {GRANT: edit.grant}}})
     edits = [*(each for patch in merged for each in _as_edits(raw, patch)), *edit.edits]
     warnings = [edit.warning] if edit.warning else []
     return AdmissionResponse(patch=patch_for(raw, edits), warnings=warnings)
+
+
+async def _has_queued_parent(job: GenericJob, queues: QueueCache) -> bool:
+    owner = job.resource.metadata.controller
+    if owner and owner.kind == JOB_SET.name and not queues.view.parent_of(job.resource):
+        # A JobSet's Jobs can arrive before the watch has brought the JobSet.
+        with suppress(ApiError):
+            await queues.job_sets.refresh(Key(job.resource.namespace, owner.name))
+    return queues.view.parent_of(job.resource) is not None
 
 
 def _pods_refused(job: GenericJob, queues: QueueCache) -> str | None:

@@ -7,6 +7,8 @@ MANAGER = "moorage"
 # Labels with which a pod opts in to Moorage.
 FLAVOR = "moorage.dev/flavor"
 WORKLOAD = "moorage.dev/workload"
+# On a plain pod: the UID of the Workload that started it, as a group can run again under its name.
+WORKLOAD_UID = "moorage.dev/workload-uid"
 POD_SET = "moorage.dev/pod-set"
 TOPOLOGY = "moorage.dev/topology"
 NODE_GROUP = "moorage.dev/node-group"

@@ -7,10 +7,10 @@ from typing import Any
 
 from moorage.apis import labels as label
 from moorage.apis.base import Key
-from moorage.apis.batch import JOB, Queued
+from moorage.apis.batch import JOB, Job
 from moorage.apis.core import POD, Pod
 from moorage.apis.flavor import RESOURCE_FLAVOR
-from moorage.apis.jobset import JOB_SET
+from moorage.apis.jobset import JOB_SET, JobSet
 from moorage.apis.kueue import (
     CLUSTER_QUEUE,
     JOB_UID,
@@ -18,6 +18,7 @@ from moorage.apis.kueue import (
     MANAGED,
     WORKLOAD,
     WORKLOAD_PRIORITY_CLASS,
+    Workload,
 )
 from moorage.apis.pod_defaults import LIMIT_RANGE, PRIORITY_CLASS, RUNTIME_CLASS
 from moorage.apis.spot import SPOT_WORKLOAD
@@ -27,7 +28,7 @@ from moorage.errors import MoorageError
 from moorage.rules.jobs.batch import BatchJob
 from moorage.rules.jobs.framework import GenericJob
 from moorage.rules.jobs.job_set import JobSetJob
-from moorage.rules.jobs.pods import PodGroup, job_uid_of
+from moorage.rules.jobs.pods import PodGroup, job_uid_of, workload_key_of
 from moorage.rules.pod_summary import PodSummary
 from moorage.rules.pods.policies import Policies
 from moorage.rules.queues.demand import PodDefaults
@@ -74,9 +75,7 @@ class QueueCache:
         # Each is called with a queued job's old and new version, after the view has the new one.
         self.job_handlers: list[Callable[[GenericJob | None, GenericJob | None], None]] = []
         self._pods_of_job = self.plain_pods.index(lambda pod: [job_uid_of(pod)])
-        self.jobs.subscribe(partial(self._on_job, BatchJob))
-        self.job_sets.subscribe(partial(self._on_job, JobSetJob))
-        self.plain_pods.subscribe(self._on_plain_pod)
+        self._queued_children = self.jobs.index(_owner_if_queued)
         pods_naming = cache.pods.index(_workload_named)
         by_job = self.workloads.index(lambda each: filter(None, [each.labels.get(JOB_UID)]))
         self.view = QueueView(
@@ -96,6 +95,10 @@ class QueueCache:
             may_add_nodes=lambda: policies.state.autoscaled or not cache.owns(SPOT_WORKLOAD),
             now=lambda: datetime.now(UTC),
         )
+        self.jobs.subscribe(self._on_job)
+        self.job_sets.subscribe(self._on_job_set)
+        self.plain_pods.subscribe(self._on_plain_pod)
+        self.workloads.subscribe(self._on_workload)
 
     def enabled(self) -> bool:
         """Return whether Moorage owns the queue CRDs. Raises until the cache has synced."""
@@ -118,17 +121,33 @@ class QueueCache:
         }
         return informers.get(job.kind.name, self.jobs)
 
-    def _on_job(
-        self, adapter: Callable[[Any], GenericJob], old: Queued | None, new: Queued | None
-    ) -> None:
+    def _on_job(self, old: Job | None, new: Job | None) -> None:
         if changed := new or old:
-            self._put_job(changed.uid, adapter(new) if new and new.queue_name else None)
+            is_queued = new and new.queue_name and not self.view.parent_of(new)
+            self._put_job(changed.uid, BatchJob(changed) if is_queued else None)
+
+    def _on_job_set(self, old: JobSet | None, new: JobSet | None) -> None:
+        if changed := new or old:
+            self._put_job(changed.uid, JobSetJob(new) if new and new.queue_name else None)
+        if new and bool(new.queue_name) != bool(old and old.queue_name):
+            for child in self._queued_children[new.uid]:
+                self._on_job(child, child)
 
     def _on_plain_pod(self, old: Pod | None, new: Pod | None) -> None:
         for uid in {job_uid_of(pod) for pod in (old, new) if pod}:
-            pods = self._pods_of_job[uid]
-            group = PodGroup(pods) if pods else None
-            self._put_job(uid, group if group and group.queue_name else None)
+            self._put_group(uid)
+
+    def _on_workload(self, old: Workload | None, new: Workload | None) -> None:
+        """Which of a group's pods count depends on its Workload."""
+        changed = new or old
+        for uid in list(self.jobs_needing(changed.key)) if changed else ():
+            if self._queued_jobs[uid].kind is POD:
+                self._put_group(uid)
+
+    def _put_group(self, uid: str) -> None:
+        pods = self._pods_of_job[uid]
+        group = PodGroup(pods, self.workloads.get(workload_key_of(pods[0]))) if pods else None
+        self._put_job(uid, group if group and group.queue_name else None)
 
     def _put_job(self, uid: str, job: GenericJob | None) -> None:
         old = self._queued_jobs.pop(uid, None)
@@ -141,6 +160,11 @@ class QueueCache:
             self._by_workload.setdefault(job.workload_key, set()).add(uid)
         for handler in self.job_handlers if old or job else ():
             handler(old, job)
+
+
+def _owner_if_queued(job: Job) -> tuple[str, ...]:
+    owner = job.metadata.controller
+    return (owner.uid,) if owner and job.queue_name else ()
 
 
 def _workload_named(pod: PodSummary) -> tuple[Key, ...]:

@@ -72,6 +72,13 @@ def test_a_flavor_with_no_nodes_traps_no_job(kube, team, check):
         team.wait_admitted("first", "second")
     team.end("first")
     assert team.running("second") == ["steady"]
+    if check == "None":
+        kube.create(machine("spot", "spot", taints=[taint("closed", "yes")]))
+        team.run("third", cpu=1)
+        wait_for(lambda: [condition(each, "PodScheduled") for each in team.pods("third")], any)
+        team.end("second")
+        kube.delete("Node", "spot")
+        assert team.running("third") == ["steady"]
 
 
 def test_half_a_gang_is_not_admitted_and_admitted_pods_count_before_they_are_bound(kube, team):
@@ -217,6 +224,11 @@ def test_a_pod_group_starts_whole_takes_a_replacement_and_stops_whole(kube, team
     team.patch("group", active=False)
     wait_for(lambda: list(map(name_of, kube.list("Pod", team.name))) == ["worker-1"])
     team.wait_status(admittedWorkloads=0)
+    for name in ("first-run", "second-run"):
+        member(name, 1, total="1")
+        wait_for(lambda name=name: condition(team.get(name, "Pod"), "Ready"))
+        kube.finish_pod(name, team.name)
+        wait_for(lambda: condition(team.get("group"), "Finished"))
 
 
 def test_a_job_set_waits_is_labelled_and_frees_its_quota(kube, team):

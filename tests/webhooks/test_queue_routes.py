@@ -9,17 +9,22 @@ from aiohttp import web
 
 from moorage.apis.batch import GRANT
 from moorage.apis.extensions import Crd
-from moorage.apis.kueue import ARRIVAL, CLUSTER_QUEUE, KUEUE_GROUP, QUEUE_NAME, WORKLOAD
+from moorage.apis.jobset import JobSet
+from moorage.apis.kueue import ARRIVAL, CLUSTER_QUEUE, KUEUE_GROUP, QUEUE_NAME, WORKLOAD, Workload
 from moorage.apis.labels import MANAGED_BY
 from moorage.apis.pod_defaults import PriorityClass
 from moorage.cluster.cache import Cache
 from moorage.cluster.queues import QueueCache
+from moorage.rules.pod_summary import summarize
 from moorage.rules.queues.validation import check_cluster_queue
-from tests.builders import NOW
+from tests.builders import NOW, pod
 from tests.queue_builders import (
     admission,
     cluster_queue,
     job,
+    job_set,
+    job_workload,
+    of_job_set,
     pod_set,
     priority_class,
     started_job,
@@ -47,11 +52,16 @@ def cache():
 
 
 @pytest.fixture
-async def post(aiohttp_client, cache):
+def queues(cache):
+    return QueueCache(cache)
+
+
+@pytest.fixture
+async def post(aiohttp_client, cache, queues):
     async def check(change):
         return check_cluster_queue(change.new, change.old)
 
-    app, queues = web.Application(), QueueCache(cache)
+    app = web.Application()
     queues.priority_classes.put(PriorityClass.model_validate(priority_class("urgent", 50)))
     cache.synced.set()
     add_job_route(app, queues)
@@ -97,6 +107,79 @@ async def test_a_job_that_leaves_its_queue_loses_the_workload_label(post):
 async def test_a_job_that_outgrows_its_grant_is_suspended_and_keeps_the_grant(post):
     result = await updated(post, started_job(), started_job(parallelism=3, grant=None))
     assert result == started_job(parallelism=3, suspend=True)
+
+
+@pytest.mark.parametrize(
+    ("before", "succeeded", "recorded", "is_stopped"),
+    [((2, 2), 1, 0, True), ((1, 2), 1, 1, True), ((1, 8), 1, 0, False)],
+    ids=["about to be given back", "given back", "kept"],
+)
+async def test_a_job_is_suspended_if_it_needs_quota_that_it_has_given_back(
+    post, queues, monkeypatch, before, succeeded, recorded, is_stopped
+):
+    async def refresh(_key):
+        status = {"reclaimablePods": [{"count": recorded}]}
+        return Workload.model_validate(job_workload(admission(), status=status))
+
+    monkeypatch.setattr(queues.workloads, "refresh", refresh)
+    status = {"succeeded": succeeded, "active": 1}
+    old = started_job(parallelism=before[0], completions=before[1], status=status)
+    result = await updated(post, old, started_job(completions=8, status=status, grant=None))
+    assert result["spec"]["suspend"] == is_stopped
+
+
+async def test_a_grant_stays_while_pods_that_the_status_does_not_show_are_left(post, cache):
+    owner = {"ownerReferences": [{"kind": "Job", "name": "j", "uid": "j", "controller": True}]}
+    left = pod(namespace="lab", labels={"moorage.dev/workload": "j"}, metadata=owner)
+    cache.pods.put(summarize(left))
+    stopped = started_job(suspend=True)
+    assert await updated(post, stopped, started_job(suspend=True, grant=None)) == stopped
+
+
+@pytest.mark.parametrize("parent_is_queued", [True, False])
+async def test_a_job_of_a_queued_job_set_is_not_queued_again(
+    post, queues, monkeypatch, parent_is_queued
+):
+    async def refresh(_key):
+        parent = job_set("train", "lab")
+        parent["metadata"] |= {"uid": "train"} | ({} if parent_is_queued else {"labels": {}})
+        queues.job_sets.put(JobSet.model_validate(parent))
+
+    monkeypatch.setattr(queues.job_sets, "refresh", refresh)
+    response = await answer(post("/mutate/jobs", of_job_set("train", job(suspend=False))))
+    assert ("patch" not in response) == parent_is_queued
+
+
+def applied(spec):
+    return {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": spec}}
+
+
+def managed(operation):
+    fields = {"f:spec": {"f:podReplacementPolicy": {}}}
+    return {"managedFields": [{"operation": operation, "fieldsV1": fields}]}
+
+
+@pytest.mark.parametrize(
+    ("metadata", "is_kept"),
+    [
+        (applied('{"spec": {"podReplacementPolicy": "TerminatingOrFailed"}}'), True),
+        (managed("Apply"), True),
+        (applied('{"spec": {}}'), False),
+        (applied("[not json"), False),
+        (managed("Update"), False),
+    ],
+)
+async def test_a_pod_replacement_policy_is_kept_unless_it_may_be_the_default(
+    post, metadata, is_kept
+):
+    body = job(podReplacementPolicy="TerminatingOrFailed", suspend=False)
+    body["spec"]["template"]["spec"]["restartPolicy"] = "Never"
+    body["metadata"] |= {"labels": {QUEUE_NAME: "team"}} | metadata
+    response = await answer(post("/mutate/jobs", body))
+    spec = jsonpatch.apply_patch(body, json.loads(base64.b64decode(response["patch"])))["spec"]
+    assert spec["podReplacementPolicy"] == ("TerminatingOrFailed" if is_kept else "Failed")
+    assert ("podFailurePolicy" not in spec) == is_kept
+    assert any("backoffLimit" in each for each in response.get("warnings", ())) == is_kept
 
 
 @pytest.mark.parametrize(

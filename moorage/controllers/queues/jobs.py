@@ -59,9 +59,8 @@ class JobController:
 
     def _job_for_pod(self, pod: PodSummary) -> list[str]:
         """Return the UID of the pod's job, if that is stopping and so waits for it to go."""
-        workload = self._workloads.get(Key(pod.namespace, pod.labels.get(label.WORKLOAD, "")))
-        job = workload and self._view.job_of(workload)
-        return [job.resource.uid] if job and job.suspended else []
+        uids = self._queues.jobs_needing(Key(pod.namespace, pod.labels.get(label.WORKLOAD, "")))
+        return [uid for uid in uids if self._view.jobs[uid].suspended]
 
     def _jobs_for_priority_class(self, added: Resource) -> list[str]:
         """Return the UIDs of the jobs whose Workloads are refused while this class is missing."""
@@ -70,7 +69,7 @@ class JobController:
 
     def _decide(self, job: GenericJob) -> Decision:
         workload, taken = self._view.workload_of(job), self._view.is_name_taken(job)
-        has_pods, now = bool(workload and self._view.pods_of(workload)), self._context.now()
+        has_pods, now = self._view.has_pods(job), self._context.now()
         return framework.decide(job, workload, now, name_taken=taken, has_pods=has_pods)
 
     async def _reconcile(self, uid: str) -> float | None:
@@ -193,7 +192,9 @@ class JobController:
     async def _remove_annotations(self, job: GenericJob, *keys: str) -> None:
         for part in job.parts:
             if not part.annotations.keys().isdisjoint(keys):
-                await self._patch(job, part, {}, dict.fromkeys(keys))
+                reply = await self._patch(job, part, {}, dict.fromkeys(keys))
+                if GRANT in keys and GRANT in reply.get("metadata", {}).get("annotations", {}):
+                    raise Conflict(409, "the Grant stayed, because the webhook still sees pods")
 
     async def _patch(self, job: GenericJob, part: Resource, patch: Json, annotations: Json) -> Json:
         patch = patch | {"metadata": patch.get("metadata", {}) | {"annotations": annotations}}

@@ -26,7 +26,7 @@ def explain_job(scheduler: QueueScheduler, job: Job, now: datetime) -> QueueAnsw
         return answer(state="NotQueued", message=f"it has no label or annotation {QUEUE_NAME}")
     if job.outcome:
         return answer(state="Finished", message=f"it is {job.outcome.type}, and uses no quota")
-    return explain_queued(scheduler, BatchJob(job), now)
+    return explain_queued(scheduler, scheduler.view.parent_of(job) or BatchJob(job), now)
 
 
 def explain_queued(scheduler: QueueScheduler, job: GenericJob, now: datetime) -> QueueAnswer:

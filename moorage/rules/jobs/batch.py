@@ -6,7 +6,7 @@ from moorage.apis import labels as label
 from moorage.apis.base import Json, ObjectMeta, OwnerReference
 from moorage.apis.batch import JOB, Grant, Job
 from moorage.apis.kueue import DEFAULT_POD_SET, PodSet
-from moorage.rules.jobs.failure_policy import ignoring_disruptions
+from moorage.rules.jobs.failure_policy import ignoring_disruptions, why_no_policy
 from moorage.rules.jobs.framework import GenericJob
 from moorage.rules.pod_summary import PodSummary
 from moorage.rules.pods.draft import Edit
@@ -44,9 +44,12 @@ class BatchJob(GenericJob):
     def reclaimable_pods(self) -> dict[str, int]:
         return {DEFAULT_POD_SET: self._job.reclaimable_pods}
 
-    def creation_edits(self) -> Iterable[Edit]:
+    def creation_edits(self, raw: Json) -> Iterable[Edit]:
         """Suspending it costs no retry, but a drain or a node's sudden end can come first."""
-        return ignoring_disruptions(self._job.spec)
+        return ignoring_disruptions(self._job.spec, raw)
+
+    def creation_warning(self, raw: Json) -> str | None:
+        return why_no_policy(self._job.spec, raw)
 
     def pods_ready(self, grant: Grant) -> tuple[int, int]:
         job, completions = self._job, self._job.spec.completions

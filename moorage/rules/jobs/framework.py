@@ -107,9 +107,12 @@ class GenericJob(Protocol):
 
     def stop_patch(self) -> Json: ...
 
-    def creation_edits(self) -> Iterable[Edit]:
-        """Return the webhook's other edits to a new job."""
+    def creation_edits(self, raw: Json) -> Iterable[Edit]:
+        """Return the webhook's other edits to a new job, which it got as `raw`."""
         return ()
+
+    def creation_warning(self, raw: Json) -> str | None:
+        return None
 
     def running_edits(self) -> Iterable[Edit]:
         """Return the edits that the webhook makes to each write while the job may run."""
@@ -173,13 +176,14 @@ def decide(
     if job.outcome:
         return Decision(JobStep.FINISH_WORKLOAD) if workload and not workload.finished else _WAIT
     if job.started_outside_queue:
+        # Its Workload would hold quota that no eviction could free.
         why = "it started before Moorage saw it and runs outside its queue; recreate it suspended"
-        return Decision(JobStep.WARN, why)
+        return Decision(JobStep.DELETE_WORKLOAD) if workload else Decision(JobStep.WARN, why)
     if not job.suspended:
         return _while_running(job, workload, now)
     if job.has_pods or has_pods:
         return _WAIT
-    if workload and workload.evicted:
+    if workload and workload.evicted and not workload.finished:
         # The Grant goes last, so that the Workload is back in its place when the quota is free.
         return Decision(JobStep.FREE_QUOTA) if workload.spec.admission else _WAIT
     if GRANT in job.resource.annotations:
@@ -291,21 +295,38 @@ def is_resumed(new: GenericJob, old: GenericJob | None) -> bool:
     return old is not None and old.suspended and not new.suspended
 
 
-def guard(new: GenericJob, old: GenericJob | None, workload: Workload | None) -> JobEdit:
+def reads_workload(new: GenericJob, old: GenericJob | None) -> bool:
+    """Return whether `guard` needs the job's Workload for this write."""
+    if old is None or old.grant is None or old.suspended or new.suspended:
+        return is_resumed(new, old)
+    return _needs_more(new, old) and not _why_outgrown(new, old.grant)
+
+
+def guard(
+    new: GenericJob,
+    old: GenericJob | None,
+    workload: Workload | None,
+    *,
+    raw: Json | None = None,
+    has_pods: bool = False,
+) -> JobEdit:
     """Return the edit that keeps a write from running more pods than the job has quota for.
 
-    The write must have passed `check_job`. The Workload is read only if the job `is_resumed`.
+    The write must have passed `check_job`. The Workload is read only if `reads_workload`. `raw` is
+    the new job as it was sent, and `has_pods` is as for `decide`.
     """
     if old is None:
-        edits = tuple(new.creation_edits())
-        return JobEdit(patch=new.stop_patch(), edits=edits) if new.queue_name else JobEdit()
+        edits, warning = tuple(new.creation_edits(raw or {})), new.creation_warning(raw or {})
+        created = JobEdit(patch=new.stop_patch(), warning=warning, edits=edits)
+        return created if new.queue_name else JobEdit()
     if not new.queue_name:
         return JobEdit(patch=new.leave_queue_patch() if old.queue_name else {})
     if old.started_outside_queue:
         return JobEdit()
     held = old.resource.annotations.get(GRANT) if old.grant else None
     if new.suspended:
-        released = old.suspended and not old.has_pods and GRANT not in new.resource.annotations
+        has_stopped = old.suspended and not (old.has_pods or has_pods)
+        released = has_stopped and GRANT not in new.resource.annotations
         return JobEdit(grant=None if released else held)
     if is_resumed(new, old):
         if not (held or old.has_pods) and (grant := grant_for(new, workload)):
@@ -313,7 +334,7 @@ def guard(new: GenericJob, old: GenericJob | None, workload: Workload | None) ->
             return JobEdit(grant=grant.to_annotation(), patch=new.start_patch(grant), edits=edits)
         warning = f"the {new.kind.name} stays suspended until queue {new.queue_name} admits it"
         return JobEdit(grant=held, patch=new.stop_patch(), warning=warning)
-    if old.grant and not old.outcome and (why := _why_outgrown(new, old.grant)):
+    if old.grant and not old.outcome and (why := _why_past_quota(new, old, old.grant, workload)):
         warning = f"the {new.kind.name} is suspended and queued again, because {why}"
         return JobEdit(grant=held, patch=new.stop_patch(), warning=warning)
     return JobEdit(grant=held, edits=tuple(new.running_edits()))
@@ -352,6 +373,30 @@ def _why_outgrown(job: GenericJob, grant: Grant) -> str | None:
     return None
 
 
+def _pods_needed(job: GenericJob) -> dict[str, int]:
+    freed = job.reclaimable_pods()
+    return {each.name: each.count - freed.get(each.name, 0) for each in job.pod_sets()}
+
+
+def _needs_more(new: GenericJob, old: GenericJob) -> bool:
+    before = _pods_needed(old)
+    return any(count > before.get(name, 0) for name, count in _pods_needed(new).items())
+
+
+def _why_past_quota(
+    new: GenericJob, old: GenericJob, grant: Grant, workload: Workload | None
+) -> str | None:
+    """Return why a write to a running job would let it run more pods than it has quota for."""
+    if (why := _why_outgrown(new, grant)) or not _needs_more(new, old):
+        return why
+    # The quota of these pods may be given back at any moment, if it has not been yet.
+    freed = old.reclaimable_pods()
+    for name, needed in _pods_needed(new).items():
+        if needed > (held := grant.counts.get(name, 0) - freed.get(name, 0)):
+            return f"pod set {name} now needs {needed} pods and has quota for {held}"
+    return _why_short(new, workload) if workload else None
+
+
 def _while_waiting(job: GenericJob, workload: Workload | None) -> Decision:
     if workload is None:
         why = job.why_incomplete()
@@ -374,7 +419,9 @@ def _while_running(job: GenericJob, workload: Workload | None, now: datetime) ->
         return Decision(JobStep.STOP, "its Workload is no longer admitted")
     if workload.evicted and (cause := find_condition(workload.status.conditions, EVICTED)):
         return Decision(JobStep.STOP, cause.message or "its Workload is evicted")
-    if why := _why_outgrown(job, job.grant) or _why_short(job, workload):
+    # One that cannot restart starts each pod only once there is quota for it, so is never short.
+    short = _why_short(job, workload) if job.can_restart else None
+    if why := _why_outgrown(job, job.grant) or short:
         return Decision(JobStep.STOP, why)
     if any(job.start_patches(job.grant, workload, {})):
         return Decision(JobStep.START)

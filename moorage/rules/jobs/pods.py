@@ -13,6 +13,7 @@ from moorage.apis.core import POD, Pod
 from moorage.apis.kueue import (
     ADMISSION_GATE,
     DEFAULT_POD_SET,
+    JOB_UID,
     MANAGED,
     POD_GROUP_NAME,
     POD_GROUP_TOTAL,
@@ -71,23 +72,38 @@ def job_uid_of(pod: Pod) -> str:
     return f"group-{digest(pod.namespace, group)}" if group else pod.uid
 
 
+def workload_key_of(pod: Pod) -> Key:
+    return Key(pod.namespace, pod.labels.get(POD_GROUP_NAME) or workload_name("pod", pod.name))
+
+
 class PodGroup(GenericJob):
-    """The pods with one `job_uid_of`. Each that runs has a copy of the Grant."""
+    """The pods with one `job_uid_of`. Each that runs has a copy of the Grant.
+
+    `workload` is the one at `workload_key_of`. A group can run again under the same name, so a pod
+    that has ended counts only for the Workload that started it.
+    """
 
     can_restart = False
 
-    def __init__(self, pods: Sequence[Pod]) -> None:
+    def __init__(self, pods: Sequence[Pod], workload: Workload | None = None) -> None:
         pods = sorted(pods, key=lambda p: (p.metadata.creation_timestamp, p.name))
         first, unfinished = pods[0], [pod for pod in pods if not _has_finished(pod)]
         self._gated = [pod for pod in unfinished if _is_gated(pod) and not pod.terminating]
         self._live = [pod for pod in unfinished if not _is_gated(pod)]
         self._running = [pod for pod in self._live if not pod.terminating]
-        self._done = [pod for pod in pods if pod.status.phase == "Succeeded"]
+        granted = [pod for pod in self._live if GRANT in pod.annotations]
+        if workload and (workload.finished or workload.labels.get(JOB_UID) != job_uid_of(first)):
+            workload = None
+        # Pods that still run keep their quota after their Workload is deleted.
+        run = granted[0].labels.get(label.WORKLOAD_UID) if granted else workload and workload.uid
+        own_pods = [pod for pod in pods if run and pod.labels.get(label.WORKLOAD_UID) == run]
+        self._done = [pod for pod in own_pods if pod.status.phase == "Succeeded"]
+        # The Workload's record outlasts a succeeded pod that is deleted.
+        self._recorded = _reclaimed(workload) if workload else Counter[str]()
         self._by_role: dict[str, list[Pod]] = defaultdict(list)
         for pod in (*self._gated, *self._live, *self._done):
             self._by_role[_role_of(pod)].append(pod)
-        granted = [pod for pod in self._live if GRANT in pod.annotations]
-        lead, group = (granted or self._gated or pods)[0], first.labels.get(POD_GROUP_NAME)
+        lead = (granted or self._gated or own_pods or pods)[0]
         marks = {
             k: p.annotations[k] for p in granted for k in (GRANT, READY_BY) if k in p.annotations
         }
@@ -95,16 +111,21 @@ class PodGroup(GenericJob):
         self.resource = queued = Queued(
             metadata=own.model_copy(update={"deletion_timestamp": None})
         )
-        self.kind, self._lead, self._is_group = POD, lead, bool(group)
-        self.workload_key = Key(first.namespace, group or workload_name("pod", first.name))
+        self.kind, self._lead, self._is_group = POD, lead, bool(first.labels.get(POD_GROUP_NAME))
+        self.workload_key = workload_key_of(first)
         self.queue_name, self.grant = queued.queue_name, queued.grant
         self.suspended, self.has_pods = not self._running, bool(self._live)
         self.started, self.succeeded = bool(self._live or self._done), 0
         self.started_outside_queue = bool(self._running) and not granted
         self.outcome = None
-        if not unfinished and (len(self._done) >= self._total or len(self._done) < len(pods)):
-            failed = len(self._done) < self._total
-            self.outcome = Condition(type="Failed" if failed else "Complete", status="True")
+        if self._done and len(self._done) >= self._total and not granted:
+            self.outcome = Condition(type="Complete", status="True")
+        elif not unfinished:
+            # The pods that are missing may be those that were recorded and then deleted.
+            may_be_all = len(self._done) + self._recorded.total() >= self._total
+            is_stopped = len(self._done) < len(own_pods) or (workload and workload.evicted)
+            is_complete = may_be_all and not is_stopped
+            self.outcome = Condition(type="Complete" if is_complete else "Failed", status="True")
 
     @property
     def subject(self) -> Resource:
@@ -147,7 +168,7 @@ class PodGroup(GenericJob):
 
     def pods_ready(self, grant: Grant) -> tuple[int, int]:
         ready = sum(is_true(pod.status.conditions, "Ready") for pod in self._running)
-        return ready + len(self._done), self._total
+        return ready + (self._recorded | Counter(self.reclaimable_pods())).total(), self._total
 
     def reclaimable_pods(self) -> dict[str, int]:
         return Counter(map(_role_of, self._done))
@@ -155,8 +176,7 @@ class PodGroup(GenericJob):
     def startable(self, workload: Workload) -> Iterator[Pod]:
         """Yield the gated pods for which the Workload has quota left."""
         room = Counter({each.name: each.count for each in workload.spec.pod_sets})
-        freed = Counter({p.name: p.count - workload.pods_needed(p) for p in workload.spec.pod_sets})
-        room.subtract(freed | Counter(self.reclaimable_pods()))
+        room.subtract(_reclaimed(workload) | Counter(self.reclaimable_pods()))
         room.subtract(map(_role_of, self._live))
         for pod in self._gated:
             room[_role_of(pod)] -= 1
@@ -169,7 +189,8 @@ class PodGroup(GenericJob):
         for pod in self.startable(workload):
             others = [g.to_json() for g in pod.spec.scheduling_gates if g.name != ADMISSION_GATE]
             spec = {"schedulingGates": others, "nodeSelector": node_labels.get(_role_of(pod), {})}
-            yield pod, {"metadata": {"labels": {label.WORKLOAD: workload.name}}, "spec": spec}
+            labels = {label.WORKLOAD: workload.name, label.WORKLOAD_UID: workload.uid}
+            yield pod, {"metadata": {"labels": labels}, "spec": spec}
 
     def start_patch(self, grant: Grant) -> Json:
         return {}
@@ -179,6 +200,10 @@ class PodGroup(GenericJob):
 
     def leave_queue_patch(self) -> Json:
         return {}
+
+
+def _reclaimed(workload: Workload) -> Counter[str]:
+    return Counter({p.name: p.count - workload.pods_needed(p) for p in workload.spec.pod_sets})
 
 
 def _total_of(pod: Pod) -> int:

@@ -53,6 +53,15 @@ class QueueView:
         job = self.job_of(workload)
         return [pod for pod in self.pods_naming(workload.key) if job is None or job.owns(pod)]
 
+    def has_pods(self, job: GenericJob) -> bool:
+        """Return whether any of its pods is unfinished, even if its Workload is gone."""
+        return any(map(job.owns, self.pods_naming(job.workload_key)))
+
+    def parent_of(self, child: Resource) -> GenericJob | None:
+        """Return the queued job that made this one, and whose quota covers it."""
+        owner = child.metadata.controller
+        return self.jobs.get(owner.uid) if owner else None
+
     def workload_of(self, job: GenericJob) -> Workload | None:
         """Return the Workload that was created for the job, ignoring anyone's copy of it."""
         labelled = self.workloads_by_job(job.resource.uid)

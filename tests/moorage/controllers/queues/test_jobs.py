@@ -4,17 +4,23 @@ import pytest
 
 from moorage.apis.base import Key
 from moorage.apis.batch import GRANT, JOB, READY_BY
+from moorage.apis.core import POD, Pod
+from moorage.apis.jobset import JOB_SET, JOB_SET_NAME
 from moorage.apis.kueue import WORKLOAD
 from moorage.apis.pod_defaults import PRIORITY_CLASS
 from moorage.cluster.errors import ApiError, Conflict
 from moorage.controllers.queues.jobs import JobController
-from tests.moorage.controllers.queues.helpers import as_reply, written
+from moorage.rules.pod_summary import summarize
+from tests.builders import raw_pod
+from tests.moorage.controllers.queues.helpers import as_reply, with_metadata, written
 from tests.moorage.tasks import eventually
 from tests.queue_builders import (
     STORED_GRANT,
     admission,
     job,
+    job_set,
     job_workload,
+    of_job_set,
     priority_class,
     started_job,
 )
@@ -123,6 +129,38 @@ async def test_the_grant_is_removed_only_after_the_pods_are_gone(env, reconcile)
     await reconcile(started_job(suspend=True))
     [patch] = env.client.writes
     assert patch.body["metadata"]["annotations"] == {GRANT: None, READY_BY: None}
+
+
+async def test_a_job_set_whose_workload_is_deleted_keeps_its_grant_until_its_pods_are_gone(
+    env, queues, controller
+):
+    stopping = with_metadata(job_set("train", "lab"), annotations={GRANT: STORED_GRANT})
+    stopping["spec"]["suspend"] = True
+    labels = {"moorage.dev/workload": "jobset-train", JOB_SET_NAME: "train"}
+    owner = {"ownerReferences": [{"kind": "Job", "name": "j", "uid": "j", "controller": True}]}
+    left = raw_pod(namespace="lab", labels=labels, metadata=owner)
+    env.put(JOB_SET, stopping)
+    env.cache.pods.put(summary := summarize(Pod.model_validate(left)))
+    await controller._reconcile("train")
+    assert (written(env), controller._job_for_pod(summary)) == ([], ["train"])
+    env.remove(POD, left)
+    await controller._reconcile("train")
+    [patch] = env.client.writes
+    assert patch.body["metadata"]["annotations"] == {GRANT: None, READY_BY: None}
+
+
+async def test_a_release_that_the_webhook_undid_is_tried_again(reconcile):
+    stopped = started_job(suspend=True)
+    with pytest.raises(Conflict):
+        await reconcile(stopped, replies=[as_reply(stopped)])
+
+
+@pytest.mark.parametrize("child_first", [False, True])
+def test_only_the_job_set_is_queued_if_its_jobs_name_a_queue_too(env, queues, child_first):
+    objects = [(JOB_SET, job_set("train", "lab")), (JOB, of_job_set("train", job()))]
+    for kind, raw in objects[::-1] if child_first else objects:
+        env.put(kind, raw)
+    assert list(queues.view.jobs) == ["train"]
 
 
 async def test_the_ready_deadline_is_waited_for_and_removed_once_met(env, reconcile):

@@ -6,6 +6,7 @@ from moorage.apis.batch import GRANT
 from moorage.apis.core import Pod
 from moorage.apis.jobset import JobSet
 from moorage.apis.kueue import POD_GROUP_NAME, POD_GROUP_TOTAL, QUEUE_NAME, Workload
+from moorage.apis.labels import WORKLOAD_UID
 from moorage.rules.jobs import pods
 from moorage.rules.jobs.framework import (
     JobStep,
@@ -21,7 +22,7 @@ from moorage.rules.pods.draft import Draft
 from moorage.rules.pods.patch import patch_for
 from moorage.rules.validation import is_dns_subdomain, is_label_value
 from tests.builders import NOW, pod, raw_pod
-from tests.queue_builders import admission, job_set
+from tests.queue_builders import FINISHED, admission, job_set
 
 QUEUED = {QUEUE_NAME: "team"}
 
@@ -58,7 +59,7 @@ def test_long_names_give_different_valid_workload_names():
     assert len(names) == 2 and all(map(is_label_value, names)) and all(map(is_dns_subdomain, names))
 
 
-def member(state="gated", grant=None):
+def member(state="gated", grant=None, run="first"):
     metadata = {"annotations": {POD_GROUP_TOTAL: "2"}, "creationTimestamp": NOW}
     raw = raw_pod(labels=QUEUED | {POD_GROUP_NAME: "g"}, metadata=metadata, cpu=1)
     pods.gate(draft := Draft(Pod.model_validate(raw), "shop"))
@@ -66,12 +67,14 @@ def member(state="gated", grant=None):
     if state != "gated":
         del raw["spec"]["schedulingGates"]
         raw["metadata"]["annotations"] |= {GRANT: grant.to_annotation()} if grant else {}
+        raw["metadata"]["labels"] |= {WORKLOAD_UID: run} if grant else {}
         raw["status"] = {"phase": state}
     return Pod.model_validate(raw)
 
 
-def admitted(job, raw):
-    body = workload_for(job, raw)
+def admitted(job, raw, uid="first", **status):
+    body = workload_for(job, raw) | {"status": status}
+    body["metadata"]["uid"] = uid
     body["spec"]["admission"] = admission()
     return Workload.model_validate(body)
 
@@ -87,6 +90,8 @@ def admitted(job, raw):
         (["Running", "Failed", "gated"], JobStep.START, 1),
         (["Running", "Succeeded", "gated"], JobStep.RECLAIM, 0),
         (["Succeeded", "Succeeded"], JobStep.FINISH_WORKLOAD, 0),
+        (["Succeeded", "Succeeded", "gated"], JobStep.FINISH_WORKLOAD, 0),
+        (["Succeeded", "Failed", "gated"], JobStep.START, 1),
         (["Succeeded", "Failed"], JobStep.FINISH_WORKLOAD, 0),
         (["gated"], JobStep.DELETE_WORKLOAD, 1),
     ],
@@ -95,7 +100,7 @@ def test_an_admitted_groups_next_step(states, step, starts):
     whole = pods.PodGroup([member(), member()])
     workload = admitted(whole, {})
     grant = grant_for(whole, workload)
-    group = pods.PodGroup([member(state, grant) for state in states])
+    group = pods.PodGroup([member(state, grant) for state in states], workload)
     assert decide(group, workload, NOW).step is step
     assert len(list(group.start_patches(grant, workload, {}))) == starts
 
@@ -103,6 +108,56 @@ def test_an_admitted_groups_next_step(states, step, starts):
 def test_a_group_waits_for_all_its_pods_and_one_whose_gate_was_lifted_runs_outside():
     assert "has 1 of its 2 pods" in decide(pods.PodGroup([member()]), None, NOW).why
     assert "outside its queue" in decide(pods.PodGroup([member("Running")]), None, NOW).why
+
+
+@pytest.fixture
+def whole():
+    return pods.PodGroup([member(), member()])
+
+
+@pytest.fixture
+def grant(whole):
+    return grant_for(whole, admitted(whole, {}))
+
+
+def test_a_group_that_runs_again_counts_none_of_its_earlier_pods(whole, grant):
+    def step(members, workload):
+        return decide(pods.PodGroup(members, workload), workload, NOW).step
+
+    old, finished = [member("Succeeded", grant) for _ in range(2)], admitted(whole, {}, **FINISHED)
+    assert step(old, finished) is step(old, None) is JobStep.WAIT
+    assert step([*old, member()], None) is JobStep.WARN
+    members = [*old, member(), member()]
+    assert step(members, finished) is JobStep.DELETE_WORKLOAD
+    assert step(members, None) is JobStep.CREATE_WORKLOAD
+    second = admitted(whole, {}, uid="second")
+    patches = pods.PodGroup(members, second).start_patches(grant, second, {})
+    assert [patch["metadata"]["labels"][WORKLOAD_UID] for _, patch in patches] == ["second"] * 2
+    assert step([*old, *(member("Running", grant, "second") for _ in "ab")], second) is JobStep.WAIT
+
+
+def test_a_workload_that_finished_during_its_eviction_makes_way_for_the_next_run(whole, grant):
+    conditions = [*FINISHED["conditions"], {"type": "Evicted", "status": "True"}]
+    workload = admitted(whole, {}, conditions=conditions)
+    group = pods.PodGroup([member("Failed", grant), member(), member()], workload)
+    assert decide(group, workload, NOW).step is JobStep.DELETE_WORKLOAD
+
+
+def test_deleting_a_succeeded_pod_stops_no_other(whole, grant):
+    freed = [{"name": whole.pod_sets()[0].name, "count": 1}]
+    workload = admitted(whole, {}, reclaimablePods=freed)
+    running = member("Running", grant).to_json()
+    running["status"]["conditions"] = [{"type": "Ready", "status": "True"}]
+    group = pods.PodGroup([Pod.model_validate(running), member()], workload)
+    assert (decide(group, workload, NOW).step, group.pods_ready(grant)) == (JobStep.WAIT, (2, 2))
+    assert pods.PodGroup([member("Succeeded", grant)], workload).outcome.type == "Complete"
+
+
+@pytest.mark.parametrize("conditions", [[], [{"type": "Evicted", "status": "True"}]])
+def test_a_pod_whose_gate_was_lifted_loses_its_workload(whole, conditions):
+    workload = admitted(whole, {}, conditions=conditions)
+    group = pods.PodGroup([member("Running"), member()], workload)
+    assert decide(group, workload, NOW).step is JobStep.DELETE_WORKLOAD
 
 
 def test_a_job_set_has_a_pod_set_for_each_replicated_job_and_keeps_its_labels():
