@@ -130,13 +130,14 @@ def test_narrowed_selectors_are_kept_while_other_edits_are_undone(
 
 def test_only_kinds_whose_crds_are_ours_are_registered(moorage, kube):
     def registered():
-        return {each["rules"][0]["resources"][0] for each in webhooks(kube)}
+        return {each["name"].removesuffix(".moorage.dev") for each in webhooks(kube)}
 
     def give_to(manager):
         kube.patch(CRD, WORKLOAD.crd_name, {"metadata": {"labels": {label.MANAGED_BY: manager}}})
 
     everything = registered()
     give_to("kueue")
-    wait_for(lambda: everything - registered() == {"jobs", "jobsets", "workloads", "pods/resize"})
+    queueing = {"jobs", "jobsets", "queued-cronjobs", "queued-pods", "resizes", "workloads"}
+    wait_for(lambda: everything - registered() == {*queueing, "workloads.validate"})
     give_to(label.MANAGER)
     wait_for(lambda: registered() == everything)
