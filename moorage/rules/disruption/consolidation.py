@@ -115,6 +115,11 @@ class Consolidation:
                 suitable, key=lambda n: (not state.facts[n].spot, siblings[n], _free(n, state), n)
             )
             state.put_pod(replace(pod, node_name=to))
+            slot = slot_in(pod.annotations)
+            is_surplus = not (state.facts[to].spot or (slot and slot.is_floor))
+            # Otherwise repair would send the pod back to spot, and this would move it again.
+            if is_surplus and not PaidRoom(state, self._autoscaler).stays_paid(to):
+                return []
             moves.append(Move(pod, to))
         return moves
 

@@ -1,7 +1,8 @@
 """Whether an on-demand node stays paid for even if the pods that may run on spot leave it."""
 
 import heapq
-from collections.abc import Hashable, Iterable
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
 from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
@@ -56,7 +57,7 @@ class PaidRoom:
         self._autoscaler = autoscaler
         self._stays_paid: dict[str, bool] = {}
         self._staying: dict[str, _Staying] = {}
-        self._leaves: dict[Hashable, bool] = {}
+        self._leaves: dict[Hashable, int] = {}
 
     def stays_paid(self, node: str) -> bool:
         """Return whether no node would go or shrink if this one's surplus pods moved to spot."""
@@ -111,7 +112,7 @@ class PaidRoom:
 
     def _staying_on(self, node: str) -> _Staying:
         if node not in self._staying:
-            pods = [p for p in self._state.pods_on(node) if p.active and not self._may_leave(p)]
+            pods = list(self._not_leaving(node))
             used: dict[str, Decimal] = {"pods": Decimal(len(pods))}
             for pod in pods:
                 add_to(used, pod.requests)
@@ -124,18 +125,24 @@ class PaidRoom:
             self._staying[node] = _Staying(used, to_move, any(map(blocks, pods)))
         return self._staying[node]
 
-    def _may_leave(self, pod: PodSummary) -> bool:
-        """Return whether repair could move the pod to spot. Worked out once for alike replicas."""
+    def _not_leaving(self, node: str) -> Iterator[PodSummary]:
+        gone = Counter[Hashable]()
+        for pod in sorted(self._state.pods_on(node), key=self._most_leaving):
+            if pod.active and gone[group_of(pod)] < self._most_leaving(pod):
+                gone[group_of(pod)] += 1
+            elif pod.active:
+                yield pod
+
+    def _most_leaving(self, pod: PodSummary) -> int:
+        """Return how many replicas like this one repair could move to spot without the floor."""
         key = (group_of(pod), *map(pod.annotations.get, (SLOT, *PROTECTING)))
         if key not in self._leaves:
-            policy, state = self._state.policy_of(pod), self._state
+            policy, state, self._leaves[key] = self._state.policy_of(pod), self._state, 0
             counts, slot = state.counts(group_of(pod)), slot_in(pod.annotations)
             # Floor slots are the last of a group's on-demand pods to go.
             peers = counts.floor_slots if slot and slot.is_floor else counts.on_demand
-            self._leaves[key] = (
-                policy is not None
-                and (policy.mode == "Enforce" or policy.origin.key == self._as_enforced)
-                and peers > policy.floor(state.desired(pod))
-                and not why_not_repaired(pod, policy, state)
-            )
+            if policy and (policy.mode == "Enforce" or policy.origin.key == self._as_enforced):
+                beyond = peers - policy.floor(state.desired(pod))
+                if beyond > 0 and not why_not_repaired(pod, policy, state):
+                    self._leaves[key] = beyond
         return self._leaves[key]

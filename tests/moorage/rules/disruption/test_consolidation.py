@@ -137,3 +137,12 @@ def test_consolidation_ends_with_fewer_nodes_and_breaks_no_rule(machines, karpen
     assert not planned
     for name, usage in scene.state.node_infos.items():
         assert usage.requests["cpu"] <= scene.state.nodes[name].status.allocatable["cpu"]
+
+
+@pytest.mark.parametrize("cores", range(3, 9))
+def test_repair_does_not_undo_a_move_into_on_demand_room(cores):
+    scene = Autoscaled(bought("a"), bought("steady", spot=False, cpu=cores), web={"minOnDemand": 2})
+    *_, last = scene.run("steady", "steady", "a", floor=1)
+    assert route(scene) == ["a>steady"] * (cores <= 4)
+    scene.change(last, node_name="steady")
+    assert len(scene.needs()) == (cores > 4)
