@@ -111,7 +111,7 @@ def plan(
     namespace: options.Namespace = options.DEFAULT_NAMESPACE,
     context: options.KubeContext = None,
 ) -> None:
-    """Find the cheapest fleet for a cluster's pods, or with -f for manifests. Changes nothing."""
+    """Find the cheapest fleet for a cluster, or for manifests. Changes nothing."""
     # What is left after the search is the time to print.
     deadline = time.monotonic() + time_limit * 0.95
     if not all(map(find_spec, _LIBRARIES)):

@@ -39,7 +39,7 @@ def webhooks(kind, verb, operations, port, authority):
 @pytest.fixture(scope="module", autouse=True)
 def _controller(cluster, kube, moorage):
     kube.kubectl("create", "-f", CRD)
-    kube.kubectl("wait", "--for=condition=Established", "crd/jobsets.jobset.x-k8s.io")
+    wait_for(lambda: "jobsets" in kube.kubectl("api-resources", "--api-group=jobset.x-k8s.io"))
     folder, port = write_certificates(cluster.directory / "jobset"), cluster.group.reserve_port()
     # By default it serves its webhooks, metrics and health on every address.
     config = {
@@ -70,6 +70,8 @@ def test_it_waits_runs_on_its_flavor_outlives_an_interruption_and_completes(kube
     team.wait_admitted("first", "second")
     body = job_set("train", namespace)
     for part in body["spec"]["replicatedJobs"]:
+        # JobSet fills this in only at creation, and refuses a second apply that leaves it out.
+        part["template"]["spec"]["completionMode"] = "Indexed"
         part["template"]["spec"]["template"]["metadata"] = {"annotations": {STOP_AFTER: "1"}}
     wait_for(lambda: "successPolicy" in kube.create(body, dry_run=True)["spec"])
     kube.kubectl("apply", "-f", "-", input=json.dumps(body))
