@@ -17,6 +17,8 @@ from moorage_app.terminal import print_json, progress_line, say
 
 if TYPE_CHECKING:
     from moorage.rules.plan.answer import Plan
+    from moorage.rules.plan.planner import Inputs
+    from moorage_app.plan.reading import Request
 
 # A dump of a cluster takes about 10 KiB for each pod.
 _MOST_BYTES = 256 * 2**20
@@ -62,7 +64,9 @@ def plan(
     frequency: Annotated[
         int | None,
         typer.Option(
-            min=0, max=4, help="The highest interruption bucket, for pods with no policy."
+            min=0,
+            max=4,
+            help="The highest interruption bucket, for pods with no policy. By default 0.",
         ),
     ] = None,
     min_on_demand: Annotated[
@@ -122,7 +126,7 @@ def plan(
     from moorage_app.catalog_sources import read_sources
     from moorage_app.explain.files import read_documents
     from moorage_app.plan import flags
-    from moorage_app.plan.reading import Request, read_cluster, read_files
+    from moorage_app.plan.reading import Request
 
     policy = flags.policy(frequency, min_on_demand, _split(kinds))
     lists = _split(zones), _split(architectures), _split(types), _split(excluded_types)
@@ -141,12 +145,7 @@ def plan(
             home=namespace,
             only=pod_namespace or "",
         )
-        if request.needs_cluster:
-            inputs = options.with_client(
-                kubeconfig, lambda client: read_cluster(client, request), context
-            )
-        else:
-            inputs = asyncio.run(read_files(request))
+        inputs = _read(request, kubeconfig, context)
         planner = Planner(inputs, lambda: deadline - time.monotonic(), progress)
         answer = planner.plan(
             rule_costs=output not in (Output.KARPENTER, Output.CLUSTER_AUTOSCALER)
@@ -154,9 +153,20 @@ def plan(
     for source, parsed in zip(catalogs or [], request.catalogs, strict=True):
         for warning in parsed.warnings:
             say(f"{source}: {warning}", style="yellow", stderr=True)
-    _print(answer, output, class_ref, inputs.choices.zones)
+    _print(answer, output, class_ref, () if inputs.choices.zones_assumed else inputs.choices.zones)
     if answer.unplaced:
         raise MoorageError("\nmoorage: ".join(f"no node for {each}" for each in answer.unplaced))
+
+
+def _read(request: "Request", kubeconfig: Path | None, context: str | None) -> "Inputs":
+    from moorage_app.plan.reading import read_cluster, read_files
+
+    if not request.needs_cluster:
+        return asyncio.run(read_files(request))
+    if request.documents:
+        lacking = "catalog" if request.has_pods else "pod or controller"
+        say(f"The files have no {lacking}, so the cluster is read.", stderr=True)
+    return options.with_client(kubeconfig, lambda client: read_cluster(client, request), context)
 
 
 def _split(values: list[str] | None) -> tuple[str, ...]:

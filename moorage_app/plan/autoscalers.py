@@ -20,13 +20,18 @@ from moorage_app.plan.wording import caveats
 from moorage_app.terminal import say
 
 _EXPANDER = Key("kube-system", "cluster-autoscaler-priority-expander")
+_RESERVED = re.compile(r"[^/]*karpenter\.sh/")
 _PRIORITIES = {SPOT: 20, ON_DEMAND: 10}
 
 
 def print_yaml(plan: Plan, documents: Iterable[Json]) -> None:
     print(yaml.safe_dump_all(documents, sort_keys=False), end="")
     for caveat in caveats(plan):
-        say(f"Note: {caveat}.", style="yellow", stderr=True)
+        _note(caveat)
+
+
+def _note(text: str) -> None:
+    say(f"Note: {text}.", style="yellow", stderr=True)
 
 
 def node_pools(plan: Plan, zones: Sequence[str], node_class: Json | None) -> list[Json]:
@@ -52,11 +57,16 @@ def node_pools(plan: Plan, zones: Sequence[str], node_class: Json | None) -> lis
         # Karpenter sets that label to the NodePool's name, so one pool has to serve both.
         if name := sample.labels.get(NODE_POOL_LABEL):
             parts = {name: types}
+            if len(types) > 1:
+                _note(
+                    f"pods select the NodePool {name}, so it has spot nodes with no taint; "
+                    "give its uncovered pods a selector for on-demand nodes"
+                )
         for name, own in parts.items():
             requirements = [
                 one_of(CAPACITY_TYPE, *own),
                 one_of(label.INSTANCE_TYPE, *sorted(set[str]().union(*own.values()))),
-                one_of(label.ZONE, *zones),
+                *([one_of(label.ZONE, *zones)] if zones else []),
             ]
             taints = [*_group_taints(sample), *[SPOT_TAINT] * (ON_DEMAND not in own)]
             nodes: Json = {
@@ -64,7 +74,9 @@ def node_pools(plan: Plan, zones: Sequence[str], node_class: Json | None) -> lis
                 "requirements": [e.to_json() for e in requirements],
             }
             nodes |= {"taints": [each.to_json() for each in taints]} if taints else {}
-            labels = {key: value for key, value in sample.labels.items() if key != NODE_POOL_LABEL}
+            labels = {k: v for k, v in sample.labels.items() if not _RESERVED.match(k)}
+            for key in sorted(sample.labels.keys() - {*labels, NODE_POOL_LABEL}):
+                _note(f"pods select the label {key}, which a NodePool may not set")
             template = ({"metadata": {"labels": labels}} if labels else {}) | {"spec": nodes}
             disruption = {
                 "consolidationPolicy": "WhenEmptyOrUnderutilized",

@@ -34,6 +34,8 @@ class Demand:
     most_on_node: int = UNLIMITED
     # By zone. None if its pods may all be in one.
     most_in_zone: list[int] | None = None
+    # Whether other pods have taken offerings from it.
+    is_confined: bool = False
     apart: list["Demand"] = field(default_factory=list)
     # The owners of which each of its pods needs one on its node.
     joins: list["Demand"] = field(default_factory=list)
@@ -123,7 +125,12 @@ class Demands(list[Demand]):
                 continue
             if constraint.topology_key == label.HOSTNAME:
                 # As for Karpenter: some node of a fleet has none of the pods, sooner or later.
-                demand.most_on_node = min(demand.most_on_node, max(constraint.max_skew, 1))
+                if self._narrow and pods > constraint.max_skew:
+                    demand.most_on_node = min(demand.most_on_node, max(constraint.max_skew, 1))
+                    self.is_narrowed = True
+            elif any(any(bound_volumes(pod, self._state)) for pod in demand.replicas.pods):
+                # Their volumes have settled their zones.
+                continue
             elif constraint.topology_key in ZONE_KEYS and pods > constraint.max_skew:
                 usable = (self._offerings.zones & (demand.allowed | demand.for_floor)).any(axis=1)
                 zones = np.flatnonzero(usable).tolist()
@@ -148,9 +155,10 @@ class Demands(list[Demand]):
     def _add_affinity(self, demand: Demand) -> None:
         terms = demand.replicas.sample.spec.affinity.pod_affinity.required
         for term in terms:
-            target = next(
-                (each for each in self._selected(term, demand) if each is not demand), demand
-            )
+            target = min(self._selected(term, demand), key=lambda e: e is demand, default=None)
+            # It may mean a DaemonSet's pods, which the simulation knows.
+            if target is None:
+                continue
             if term.topology_key == label.HOSTNAME:
                 demand.joins.append(target)
             elif term.topology_key in ZONE_KEYS:
@@ -194,6 +202,7 @@ class Demands(list[Demand]):
 
 
 def _confine(demand: Demand, to: Bools) -> None:
+    demand.is_confined = True
     demand.allowed, demand.for_floor = demand.allowed & to, demand.for_floor & to
 
 

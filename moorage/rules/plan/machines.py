@@ -43,7 +43,7 @@ _SPOT_LABELS = {
     **{key: value or "true" for key, value in OTHER_SPOT_LABELS.items()},
 }
 _AWS_NAME = re.compile(r"(?P<family>(?P<category>[a-z]+)(?P<generation>\d+)[^.]*)\.(?P<size>.+)")
-_DESCRIBES_HARDWARE = re.compile(r".+/.*(instance-|accelerator|gpu|machine-family|sku-|cpu-).*")
+_DESCRIBES_HARDWARE = re.compile(r"(.+/.*(instance-|gpu|machine-family|sku-|cpu-)|.*accelerator).*")
 _GIVEN_KEYS = {
     *ZONE_KEYS,
     *REGION_KEYS,

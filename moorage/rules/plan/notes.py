@@ -5,16 +5,17 @@ from collections.abc import Iterator, Sequence
 
 from moorage.rules.plan.answer import PlannedEntry
 from moorage.rules.plan.demands import Demands
+from moorage.rules.plan.machines import GPU, is_group_label
 from moorage.rules.plan.offerings import SPOT_TAINT, Offerings
 from moorage.rules.pod_summary import PodSummary
-from moorage.rules.scheduling.matching import untolerated
+from moorage.rules.scheduling.matching import required_terms, untolerated
 from moorage.rules.spot.signals import SPOT
 from moorage.rules.wording import count, some_of
 
 NOT_MODELLED = (
     "whether spot capacity is to be had, discounts and commitments, the price of disks, traffic "
     "and the control plane, changes in replicas, room for rollouts, preferred affinity and spread, "
-    "ephemeral storage, unbound volumes, limits on attached volumes and resource claims"
+    "Windows, ephemeral storage, unbound volumes, limits on attached volumes and resource claims"
 )
 _BURSTABLE = re.compile(
     r"t\d[a-z]*\..*|(e2|f1|g1)-(micro|small|medium)|standard_b\d.*", re.IGNORECASE
@@ -45,6 +46,10 @@ def notes_on(
     if demands.is_narrowed:
         yield "affinity, spread or volumes were met in one fixed way; the bound allows any way"
     yield from _on_types(fleet, offerings)
+    if with_gpus := [str(each) for each in owners if GPU in each.sample.requests]:
+        yield f"any model of GPU counts, unless the pod selects one: {some_of(with_gpus)}"
+    if picky := [str(p.key) for p in daemons if _selects_group(p)]:
+        yield f"these DaemonSets select node groups, so check where they will run: {some_of(picky)}"
     if any(each.capacity_type == SPOT for each in fleet):
         shut_out = [
             f"DaemonSet {p.key}" for p in daemons if untolerated([SPOT_TAINT], p.spec.tolerations)
@@ -52,6 +57,13 @@ def notes_on(
         shut_out += (str(each.replicas) for each in selecting_spot)
         if shut_out:
             yield f"tolerate the spot nodes' taint {SPOT_TAINT} in {some_of(shut_out)}"
+
+
+def _selects_group(daemon: PodSummary) -> bool:
+    """Return whether it asks for a label of a node group. Most only keep off some nodes."""
+    wanted = (each for term in required_terms(daemon.spec) for each in term.match_expressions)
+    keys = {*daemon.spec.node_selector, *(r.key for r in wanted if r.operator in ("In", "Exists"))}
+    return any(is_group_label(key, None) for key in keys)
 
 
 def _on_types(fleet: Sequence[PlannedEntry], offerings: Offerings) -> Iterator[str]:
@@ -71,4 +83,6 @@ def _on_types(fleet: Sequence[PlannedEntry], offerings: Offerings) -> Iterator[s
             f"the catalog has no interruption rates, so every spot node counts as "
             f"frequency {assumed}; --default-frequency changes that"
         )
+    if offerings.choices.zones_assumed:
+        yield f"the zones are taken to be {', '.join(offerings.choices.zones)}; --zone names yours"
     yield from offerings.notes

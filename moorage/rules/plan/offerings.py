@@ -45,6 +45,8 @@ class Choices:
 
     region: str
     zones: tuple[str, ...]
+    # Whether the zones' names are made up from the region's, as nothing names them.
+    zones_assumed: bool = False
     architectures: tuple[str, ...] = ("amd64",)
     # Patterns such as `m6*`. With none, any type will do.
     types: tuple[str, ...] = ()
@@ -87,7 +89,10 @@ class Offerings(list[Offering]):
         self.notes: list[str] = []
         self._masks: dict[object, Bools] = {}
         # A node of today shows the real room and labels of its type.
-        by_name = (today.nodes[name] for name in sorted(today.nodes))
+        # A GPU that has failed is missing from its node's.
+        by_name = sorted(
+            today.nodes.values(), key=lambda n: (n.status.allocatable.get(machines.GPU, 0), n.name)
+        )
         self._models = {node.labels.get(label.INSTANCE_TYPE): node for node in by_name}
         groups, shared = groups_for(specs, today), shared_labels(specs, today)
         plain = [each for name, facts in self._types() for each in self._of_type(name, facts)]
@@ -96,8 +101,13 @@ class Offerings(list[Offering]):
                 f"the pods need {len(groups):,} node groups, too many to try {len(plain):,} "
                 "offerings in each; narrow those with --instance-type"
             )
-        for group, (labels, status, facts) in product(groups, plain):
-            self.append(Offering(labels, shared | dict(group.labels), status, facts, group))
+        on_gpus = {t: None for node in by_name for t in node.spec.taints if t.key == machines.GPU}
+        for group in groups:
+            labels = shared | dict(group.labels)
+            for_gpus = group._replace(taints=tuple(dict.fromkeys(group.taints) | on_gpus))
+            for own, status, facts in plain:
+                has_gpus = on_gpus and machines.GPU in status.allocatable
+                self.append(Offering(own, labels, status, facts, for_gpus if has_gpus else group))
 
     @cached_property
     def spot(self) -> Bools:

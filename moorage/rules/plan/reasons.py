@@ -3,6 +3,7 @@
 from moorage.apis import labels as label
 from moorage.apis.quantity import format_resources
 from moorage.rules.plan.demands import Demand
+from moorage.rules.plan.machines import GPU
 from moorage.rules.plan.offerings import Offerings
 from moorage.rules.plan.translation import Capacity
 from moorage.rules.pod_summary import PodSummary
@@ -20,16 +21,22 @@ def why_unplaced(demand: Demand, pod: PodSummary, offerings: Offerings, capacity
         )
     if not (selected & fits).any():
         size = format_resources(pod.requests)
-        return f"no priced instance type that it may use has room for {size} beside the DaemonSets"
+        has_gpus = any(GPU in each.status.allocatable for each in offerings)
+        hint = "; the catalog has no GPUs, see its manual" * (GPU in pod.requests and not has_gpus)
+        return f"no priced instance type that it may use has room for {size}{hint}"
     if pod.uid in demand.reaching and not (selected & fits & demand.reaching[pod.uid]).any():
         return f"no new node in these zones could reach the volume of {' and '.join(pod.claims)}"
-    if demand.policy and not (demand.allowed & fits).any():
+    if not demand.is_confined and demand.policy and not (demand.allowed & fits).any():
         spot_first = sorted((selected & fits).nonzero()[0], key=lambda n: not offerings.spot[n])
         failure = broken_rule(offerings[spot_first[0]].facts, demand.policy)
         cause = f": {failure.reason}" if failure else ""
         return f"{demand.policy.source} allows no priced instance type that has room for it{cause}"
-    if not (demand.for_floor & fits).any():
+    if not demand.is_confined and not (demand.for_floor & fits).any():
         return "it has to run on demand, and no instance type for it has an on-demand price"
     if demand.joins:
-        return f"no instance type has room for it beside {demand.joins[0].replicas}"
-    return "its affinity, anti-affinity or spread leaves it no zone; --zone adds one"
+        return not_met(f"no instance type has room for it beside {demand.joins[0].replicas}")
+    return not_met("its affinity, spread or host port leaves it no zone or node")
+
+
+def not_met(rule: str) -> str:
+    return f"{rule} (a plan tries only one way to meet the rules between pods)"

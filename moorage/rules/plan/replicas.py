@@ -1,6 +1,6 @@
 """The pods that a fleet has to run, as the webhook would leave them, and those of every node."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -19,6 +19,7 @@ from moorage.rules.pod_summary import PodSummary, summarize
 from moorage.rules.policy.component import Policy
 from moorage.rules.policy.resolution import resolve_policy
 from moorage.rules.policy.selection import has_capacity_key
+from moorage.rules.requests import pod_requests, raise_to
 from moorage.rules.scheduling.matching import selected_keys
 from moorage.rules.scheduling.volumes import claims_of_replica
 
@@ -49,7 +50,7 @@ def replicas_in(
 ) -> list[Replicas]:
     """Return the pods of the controllers, the other running pods, and those that files state.
 
-    Where a pod runs, its requests count, as they include what other webhooks have injected.
+    Where pods run, their largest requests count, as they include what other webhooks injected.
     """
     by_maker: dict[tuple[str, Key], list[PodSummary]] = defaultdict(list)
     for pod in sorted(running, key=lambda each: each.key):
@@ -73,15 +74,22 @@ def replicas_in(
 def daemons_in(
     world: World, running: Sequence[PodSummary], sets: Iterable[Replicated]
 ) -> list[PodSummary]:
-    """Return one pod of each DaemonSet, and of each static pod."""
+    """Return one pod of each DaemonSet, and of each static pod that most nodes have."""
     found: dict[Key, PodSummary] = {}
+    static = Counter[Key]()
     for pod in sorted(filter(belongs_to_node, running), key=lambda each: each.key):
-        is_static = label.MIRROR_POD in pod.annotations or pod.owner is None
-        name = pod.owner.name if pod.owner and not is_static else pod.name
-        found[Key(pod.namespace, name.removesuffix(f"-{pod.node_name}"))] = pod
+        if pod.owner and label.MIRROR_POD not in pod.annotations:
+            found[Key(pod.namespace, pod.owner.name)] = pod
+            continue
+        static[key := Key(pod.namespace, pod.name.removesuffix(f"-{pod.node_name}"))] += 1
+        if static[key] * 2 > len(world.state.nodes):
+            found[key] = pod
     for each in sets:
-        stated = summarize(world.defaulted(subject_of("DaemonSet", each).pod))
-        found[each.key] = replace(stated, requests=found.get(each.key, stated).requests)
+        template = world.defaulted(subject_of("DaemonSet", each).pod)
+        stated = summarize(template)
+        # A summary leaves out a daemon's node affinity, which in a running one names its node.
+        spec = stated.spec.model_copy(update={"affinity": template.spec.affinity})
+        found[each.key] = replace(stated, spec=spec, requests=found.get(each.key, stated).requests)
     return [replace(pod, key=key) for key, pod in sorted(found.items())]
 
 
@@ -91,9 +99,13 @@ def _as_it_runs(subject: Subject, pods: Sequence[PodSummary]) -> Subject:
     newest, spec = max(pods, key=lambda pod: pod.created), subject.pod.spec
     # Moorage's webhook will add its own selectors again, under the policies that are planned for.
     selector = {} if label.PLACEMENT in newest.annotations else newest.spec.node_selector
+    # The pods that are still to come will have the template's requests.
+    requests = pod_requests(spec) if len(pods) < subject.replicas else {}
+    for each in pods:
+        raise_to(requests, each.requests)
     pod = with_spec(
         subject.pod,
-        resources=ResourceRequirements(requests=dict(newest.requests)),
+        resources=ResourceRequirements(requests=requests),
         overhead={},
         runtime_class_name=None,
         node_selector=spec.node_selector | selector,

@@ -12,6 +12,7 @@ from moorage.apis.base import Key
 from moorage.rules.packing.problem import SecondsLeft
 from moorage.rules.plan.demands import Demand
 from moorage.rules.plan.offerings import Offerings
+from moorage.rules.plan.reasons import not_met
 from moorage.rules.plan.translation import Capacity
 from moorage.rules.pod_summary import PodSummary
 from moorage.rules.scheduling.fit import SchedulerChecks
@@ -117,7 +118,7 @@ class Simulation:
             _check(seconds_left)
             was_spot = fleet.state.facts[node].spot
             if not self._find_node(fleet, pod, list(fleet.nodes), on_demand=not was_spot):
-                reasons[pod.key] = fleet.why_not(pod, node, self._now)
+                reasons[pod.key] = not_met(fleet.why_not(pod, node, self._now))
         for name in list(fleet.nodes):
             if not self._is_used(fleet, name):
                 fleet.give_up(name)

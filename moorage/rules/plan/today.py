@@ -2,12 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from moorage.apis import labels as label
+from moorage.apis.core import PodSpec
+from moorage.apis.selectors import NodeSelectorTerm
 from moorage.errors import MoorageError
 from moorage.rules.catalog import Catalog
 from moorage.rules.plan.answer import FleetEntry
+from moorage.rules.scheduling.matching import required_terms
 from moorage.rules.spot.facts import NodeFacts
 from moorage.rules.state import ClusterState
 from moorage.rules.wording import count, some_of
@@ -77,17 +80,30 @@ def check_region(region: str, catalog: Catalog) -> str:
     return region or next(iter(known), "")
 
 
-def zones_in(region: str, catalog: Catalog, state: ClusterState) -> Sequence[str]:
-    """Return the nodes' zones, else the catalog's, else the region's first three by their name."""
+def known_zones(region: str, catalog: Catalog, state: ClusterState) -> tuple[str, ...]:
+    """Return the nodes' zones, else the server's, else the catalog's."""
     own = (node.labels for node in state.nodes.values())
-    in_use = {
-        each.get(label.ZONE, "") for each in own if each.get(label.REGION, region).lower() == region
-    }
+    in_use = {e.get(label.ZONE, "") for e in own if e.get(label.REGION, region).lower() == region}
     listed = {place.zone for place in catalog.rows if place.region == region}
-    if found := in_use - {""} or state.zones or listed - {""}:
-        return sorted(found)
+    return tuple(sorted(in_use - {""} or state.zones or listed - {""}))
+
+
+def usual_zones(region: str) -> tuple[str, ...]:
+    """Return the zones that a region with such a name usually has."""
     if re.fullmatch(r"[a-z]+(-[a-z]+)+-\d+", region):
-        return [f"{region}{letter}" for letter in "abc"]
-    # Google's regions have a dash in their names, and Azure's have none.
-    endings = "123" if region and "-" not in region else "abc"
-    return [f"{region or 'zone'}-{each}" for each in endings]
+        return tuple(f"{region}{letter}" for letter in "abc")
+    # Google's regions have a dash in their names, and some have no zone a. Azure's have no dash.
+    endings = "bc" if "-" in region else "123" if region else "abc"
+    return tuple(f"{region or 'zone'}-{each}" for each in endings)
+
+
+def is_of_control_plane(spec: PodSpec) -> bool:
+    """Return whether the pod may run only on the control plane's nodes."""
+
+    def requires_it(term: NodeSelectorTerm) -> bool:
+        own = (each for each in term.match_expressions if each.key in _CONTROL_PLANE)
+        return any(each.operator in ("In", "Exists") for each in own)
+
+    terms = required_terms(spec)
+    by_selector = not spec.node_selector.keys().isdisjoint(_CONTROL_PLANE)
+    return by_selector or (bool(terms) and all(map(requires_it, terms)))

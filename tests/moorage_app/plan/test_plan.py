@@ -98,6 +98,16 @@ def on_port(port):
     return [{"name": "main", "ports": ports, "resources": {"requests": {"cpu": "100m"}}}]
 
 
+def cron_job(name, **spec):
+    template = {"spec": job(name, cpu=2)["spec"]}
+    return job(name, "shop") | {"kind": "CronJob", "spec": {"jobTemplate": template, **spec}}
+
+
+OWNED_JOB = job("due-1", "shop", cpu=2)
+OWNED_JOB["metadata"]["ownerReferences"] = [{"kind": "CronJob", "name": "due", "controller": True}]
+CONTROL = "node-role.kubernetes.io/control-plane"
+WINDOWS = {"key": "kubernetes.io/os", "operator": "In", "values": ["windows"]}
+ON_WINDOWS = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [{"matchExpressions": [WINDOWS]}]}}}
 DAEMON = {**deployment("logs", "shop", cpu="500m"), "kind": "DaemonSet"}
 GPU = {"limits": {"nvidia.com/gpu": 1}}
 SPREAD = [selecting("web", ZONE) | {"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}]
@@ -133,6 +143,42 @@ FLEETS = {
         {"a.small spot": 1},
     ),
     "DaemonSets take room": ([app(replicas=8), DAEMON], (), {LARGE: 1, SMALL: 1}),
+    "a DaemonSet for other nodes": (
+        [app(replicas=8), {**deployment("logs", cpu=1, affinity=ON_WINDOWS), "kind": "DaemonSet"}],
+        (),
+        {LARGE: 1},
+    ),
+    "with a DaemonSet": (
+        [app(affinity={"podAffinity": {REQUIRED: [selecting("logs", HOSTNAME)]}}), DAEMON],
+        (),
+        {SMALL: 1},
+    ),
+    "not the control plane's pods": (
+        [app(), app("own", cpu=7, nodeSelector={CONTROL: ""})],
+        (),
+        {SMALL: 1},
+    ),
+    "a CronJob's run, once": (
+        [
+            cron_job("due"),
+            OWNED_JOB,
+            running("p", "", ("Job", "due-1"), cpu=2),
+            cron_job("off", suspend=True),
+        ],
+        (),
+        {SMALL: 1},
+    ),
+    "the largest running replica": (
+        [
+            stateful_set("db", "shop", replicas=2, cpu="100m"),
+            *(
+                running(f"db-{n}", "", ("StatefulSet", "db"), cpu=cpu)
+                for n, cpu in enumerate((3, 1))
+            ),
+        ],
+        (),
+        {LARGE: 1},
+    ),
     "the limit of pods": ([app(replicas=6, cpu="10m")], ["--max-pods=2"], {SMALL: 3}),
     "GPUs": ([deployment("train", replicas=3, resources=GPU)], (), {"g.gpu on-demand": 2}),
     "arm64 when asked": ([app()], ["--arch=amd64,arm64"], {"z.arm on-demand": 1}),
@@ -259,6 +305,35 @@ def test_a_dump_gives_todays_bill_the_real_requests_and_the_zones_of_volumes(pla
     assert (answer["pods"], answer["currentHourlyCost"], answer["hourlySavings"]) == (3, 6, 4.2)
 
 
+@pytest.mark.parametrize("zones", ["aabc", "abbc", "abcc"])
+def test_volumes_that_are_not_in_the_dump_keep_a_spread_stateful_set_in_its_zones(plan, zones):
+    owner = stateful_set("web", "shop", replicas=4, cpu=2, topologySpreadConstraints=SPREAD)
+    owner["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}}]
+    claims = [[{"persistentVolumeClaim": {"claimName": f"data-web-{n}"}}] for n in range(4)]
+    pods = [
+        running(f"web-{n}", zone, ("StatefulSet", "web"), cpu=2, volumes=claims[n])
+        for n, zone in enumerate(zones)
+    ]
+    answer = plan([owner, *pods, *(today(zone, zone=f"r1-{zone}") for zone in "abc")])
+    assert bought(answer, "zone") == Counter(f"r1-{zone}" for zone in zones)
+
+
+def test_the_bound_holds_for_any_reading_of_a_spread_over_nodes(plan):
+    spread = [SPREAD[0] | {"topologyKey": HOSTNAME}]
+    answer = plan([app(replicas=3, cpu="100m", topologySpreadConstraints=spread)])
+    assert (answer["hourlyCost"], answer["lowerBound"]) == (3, 1)
+
+
+def test_gpu_nodes_keep_their_taint_and_a_failed_gpu_hides_no_type(plan):
+    reserved = taint("nvidia.com/gpu")
+    nodes = [today(name, "g.gpu", taints=[reserved]) for name in "ab"]
+    for each, gpus in zip(nodes, "20", strict=True):
+        each["status"]["allocatable"]["nvidia.com/gpu"] = gpus
+    answer = plan([app(), deployment("train", resources=GPU, tolerations=[reserved]), *nodes])
+    taints = {e["instanceType"]: [t["key"] for t in e["taints"]] for e in answer["fleet"]}
+    assert taints == {"a.small": [], "g.gpu": ["nvidia.com/gpu"]}
+
+
 def test_what_each_rule_costs(plan):
     answer = plan([app(replicas=32)], "--frequency=0", "--min-on-demand=25%")
     costs = {(each["rule"], each["value"]): each["hourlyCost"] for each in answer["ruleCosts"]}
@@ -280,7 +355,7 @@ UNPLACED = {
     "has room for cpu=64, memory=1Gi": ([app(cpu=64)], ()),
     "example.com/fpga=1": ([app(cpu=None, resources={"limits": {"example.com/fpga": 1}})], ()),
     f"selects by {ARCH}; --arch": ([app(nodeSelector={ARCH: "arm64"})], ()),
-    "leaves it no zone": ([app(replicas=4, affinity=apart("web", ZONE))], ()),
+    "leaves it no zone or node": ([app(replicas=4, affinity=apart("web", ZONE))], ()),
     "no pod with app=gone": (
         [app(affinity={"podAffinity": {REQUIRED: [selecting("gone", HOSTNAME)]}})],
         (),
