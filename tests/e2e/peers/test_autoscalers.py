@@ -196,18 +196,20 @@ def test_one_spot_policy_adopts_a_cluster_keeps_its_rules_and_withdraws(trial):
     def apply(mode):
         trial.kube.apply(spot_policy(mode=mode, frequency=2, minOnDemand="25%"))
 
-    def wait_for_status(**wanted):
+    def wait_for_status(settles=True, **wanted):
         def status():
             return trial.kube.get("SpotPolicy", "all").get("status", {})
 
         wait_for(status, lambda seen: seen.items() >= wanted.items(), **PATIENCE)
-        trial.settle()
+        if settles:
+            trial.settle()
         print(f"{trial.peer.title}, {wanted}: {trial.bill():.3f}, {on_spot(trial)} on spot")
 
     offer_only(trial, spot=False)
     trial.deploy(SIX_SERVICES)
     apply("Observe")
-    wait_for_status(owners=6, ready=36)
+    # Karpenter's kwok provider cannot come to rest while it wants a spot node and has none.
+    wait_for_status(settles=False, owners=6, ready=36)
     with keeping_ready(trial):
         trial.peer.offer(trial.offerings.machines)
         apply("Enforce")
