@@ -5,7 +5,7 @@ BIN := .venv/bin
 WORKERS ?= $(shell cores=$$(nproc); echo $$((cores > 4 ? 8 : cores * 2)))
 TESTS ?= tests
 
-.PHONY: demo sandbox test bench lint format generate clean
+.PHONY: demo sandbox test test-all bench lint format generate clean
 
 demo: .venv/.sandbox
 	@$(BIN)/moorage sandbox --demo
@@ -15,8 +15,15 @@ sandbox: .venv/.sandbox
 
 # A module's tests share a control plane, so they stay on one worker. In the order of the tree
 # the slow modules start early.
+PYTEST = $(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder $(PYTEST_FLAGS)
+# The control planes then spend less of the cores on collecting garbage.
+test test-all: export GOGC = 300
+
 test: .venv/.dev
-	$(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder $(PYTEST_FLAGS) $(TESTS)
+	$(PYTEST) -m 'not slow' $(TESTS)
+
+test-all: .venv/.dev
+	$(PYTEST) $(TESTS)
 
 # For one row at small sizes: make bench BENCH='--quick admission'
 bench: .venv/.bench

@@ -25,7 +25,7 @@ from tests.moorage.rules.explain.worlds import pod_terms
 
 # One repair at a time, as two could plan on the same room.
 SERVE_FLAGS = ["--return-after=0s", "--max-repairs=1"]
-pytestmark = pytest.mark.usefixtures("moorage")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("moorage")]
 
 PODS_IN_EACH = 10
 HOLD = [{"name": "example.com/hold"}]

@@ -252,6 +252,7 @@ def test_evict_first_returns_one_pod_at_a_time(kube, namespace, build, template,
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_on_a_random_cluster_every_hard_rule_holds_or_is_reported(kube, namespace, seed):
     dice, zones = random.Random(seed), {}
 

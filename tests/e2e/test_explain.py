@@ -149,6 +149,7 @@ def test_the_remedy_for_a_pending_pod_places_it(cluster, kube, namespace, ask, r
 
 
 @pytest.mark.usefixtures("installed")
+@pytest.mark.slow
 def test_a_queued_jobs_place_and_shortfall(cluster, kube, namespace, ask, reader):
     for each in (
         queues.flavor(),

@@ -108,6 +108,7 @@ def test_the_leader_is_frozen_past_its_lease(traffic, moorage, kube):
     assert leader_and_follower(moorage) == [follower, leader]
 
 
+@pytest.mark.slow
 def test_a_rolling_restart(traffic, moorage):
     with traffic.witnessed():
         for replica in leader_and_follower(moorage):

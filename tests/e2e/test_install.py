@@ -112,7 +112,7 @@ def test_a_dry_run_prints_what_kubectl_would_apply_and_changes_nothing(cluster, 
 
 def test_an_upgrade_keeps_trust_and_what_the_operator_chose(cluster, kube):
     cluster.cli("install", "--features=Spot", "--image=moorage:1", "--only-namespaces=shop,blog")
-    assert crd_names(kube) == {"spotworkloads.golem.spot-os.io"}
+    assert crd_names(kube) == {"spotworkloads.golem.spot-os.io", "spotpolicies.moorage.dev"}
     assert "clusterrole/moorage-nodes" not in stored_manifests(kube)
     warned = cluster.cli("install", "--crds-only", "--features=spot,nodes", "--dry-run").stderr
     assert re.findall(r"no roles for the feature (\w+)", warned) == ["nodes"]
@@ -176,6 +176,7 @@ def test_someone_elses_crd_is_never_written_or_purged(cluster, kube):
     assert "left out the feature nodes: someone else installed nodegroups.deckhouse.io" in said
     assert {name.split(".")[0] for name in crd_names(kube) - names} == {
         "spotworkloads",
+        "spotpolicies",
         "nodetopologies",
     }
     assert not [name for name in webhooks(kube) if name.startswith(("jobs", "resourceflavors"))]

@@ -16,6 +16,8 @@ EXAMPLES = sorted({path.parent for path in (ROOT / "manifests/examples").rglob("
 
 def apply_all(kube, namespace, texts):
     bodies = [body for text in texts for body in yaml.safe_load_all(text) if body]
+    # A saved list of nodes is for `moorage plan` to read, and not to be applied.
+    bodies = [body for body in bodies if body["kind"] != "NodeList"]
     assert bodies
     for body in bodies:
         named = body["metadata"].get("namespace")

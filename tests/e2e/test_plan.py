@@ -44,6 +44,7 @@ def create_shop(kube, nodes):
     return kube.wait_ready("shop", sum(REPLICAS.values()) + len(nodes))
 
 
+@pytest.mark.slow
 def test_a_viewer_gets_todays_bill_and_the_same_fleet_as_from_a_dump(cluster, kube, tmp_path):
     account = viewer(cluster, kube)
     labels = [{INSTANCE_TYPE: "demo.large", ZONE: f"demo-1{zone}"} for zone in "abababab"]

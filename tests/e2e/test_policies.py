@@ -145,6 +145,7 @@ def test_opt_outs_and_a_teams_own_policy_win_and_explain_says_so(cluster, kube, 
     wait_for(lambda: covered_by(kube, closed, "plain") == "all")
 
 
+@pytest.mark.slow
 def test_the_forecast_comes_true_and_withdraw_takes_it_back(cluster, kube, team, tmp_path):
     prices = tmp_path / "prices.csv"
     prices.write_text("instance_type,on_demand_price,spot_price\nm,0.8,0.2\nr,1.2,0.4\n")

@@ -16,6 +16,8 @@ from tests.queue_builders import admission
 
 CLUSTER = {"controllers": False, "scheduler": False}
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def proxy(cluster):

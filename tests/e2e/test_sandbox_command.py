@@ -164,6 +164,7 @@ def test_the_tour_plays_every_scene_and_leaves_nothing(tour):
     assert tour.leftovers() == []
 
 
+@pytest.mark.slow
 def test_the_printed_directions_work_until_ctrl_c(tmp_path):
     link = tmp_path / "sandbox.kubeconfig"
     with running(tmp_path, "--namespace=placement", f"--kubeconfig={link}", "--context=lab") as run:
@@ -192,6 +193,7 @@ def test_the_printed_directions_work_until_ctrl_c(tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
+@pytest.mark.slow
 def test_a_signal_during_the_start_leaves_nothing(tmp_path, ending):
     with running(tmp_path) as run:
         wait_for(run.processes, lambda found: "kube-apiserver" in found.values())

@@ -24,7 +24,7 @@ from tests.e2e.harness.spot import machine, nodes_of, refusal_of, spot_workload
 from tests.e2e.nodes.objects import install_crd
 
 SERVE_FLAGS = ["--max-repairs=0", "--lease-duration=6s"]
-pytestmark = pytest.mark.usefixtures("moorage")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("moorage")]
 
 SOFT_SPREAD = {"maxSkew": 1, "topologyKey": "rack", "whenUnsatisfiable": "ScheduleAnyway"}
 

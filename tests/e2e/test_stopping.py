@@ -31,6 +31,8 @@ HOME = "moorage-system"
 INTERRUPTED = {"spec": {"taints": [taint("moorage.dev/interrupted")]}}
 AWAITS_A_DRAIN = {node_keys.APPROVED: "", node_keys.DISRUPTION_REQUIRED: ""}
 
+pytestmark = pytest.mark.slow
+
 
 def identity(body):
     metadata = body["metadata"]

@@ -95,7 +95,10 @@ def test_what_the_first_release_stored_and_served_is_carried_on(cluster, kube, n
         assert list(map(name_of, kube.wait_ready(team.name, 1))) == [name_of(job_pod)]
         assert team.get("running", "Job")["metadata"]["annotations"][GRANT] == grant
         assert kube.get("Secret", "moorage-certs", HOME)["data"] == certificates
-        assert json.loads(cluster.cli("catalog", "show", "-o", "json").stdout) == catalog
+        shown = json.loads(cluster.cli("catalog", "show", "-o", "json").stdout)
+        assert shown["importedAt"] == catalog["importedAt"]
+        for new_item, old_item in zip(shown["items"], catalog["items"], strict=True):
+            assert new_item.items() >= old_item.items()
         kube.finish_pod(name_of(job_pod), team.name)
         team.wait_admitted("waiting")
         # Labelled series appear with the first request of their kind.

@@ -39,6 +39,8 @@ from tests.node_builders import raw_group
 NODES = [f"w{number}" for number in range(5)]
 MONDAY_NIGHT = {"from": "23:00", "to": "1:30", "days": ["Mon"]}
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def controllers(cluster):

@@ -23,6 +23,8 @@ from tests.e2e.server.probes import published
 MIB = 2**20
 _HANG_SECONDS = 20
 
+pytestmark = pytest.mark.slow
+
 
 def is_webhook(route):
     return route.count("/") == 2

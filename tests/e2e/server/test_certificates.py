@@ -108,6 +108,7 @@ def test_rotating_the_ca_fails_no_request(kube, pair, cause):
     assert bundle == (authority,)
 
 
+@pytest.mark.slow
 def test_a_rolling_restart_fails_no_request(kube, pair):
     before = agreed(kube, pair)
     with no_admission_fails(kube):

@@ -98,7 +98,14 @@ async def test_no_pod_is_released_from_what_selects_on_its_hash(
     reconcile = reconciler(shop)
     shop.open()
     pod = shop.add("steady")
-    answer_dry_run(shop, **{objects: [{"metadata": {"name": "x"}, "spec": {"selector": selector}}]})
+    answer_dry_run(
+        shop,
+        **{
+            objects: [
+                {"metadata": {"name": "x", "namespace": "shop"}, "spec": {"selector": selector}}
+            ]
+        },
+    )
     await reconcile()
     assert bool(shop.patches(pod.name)) == is_released
 

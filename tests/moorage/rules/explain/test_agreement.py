@@ -96,6 +96,7 @@ async def check_verdict(server, raw, verdict, seen):
     seen.update(each.passed_over for each in verdict.allowed if each.passed_over)
 
 
+@pytest.mark.slow
 async def test_explain_agrees_with_the_handlers(server):
     seen = Counter()
     for seed in range(CLUSTERS):
