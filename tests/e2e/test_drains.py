@@ -128,6 +128,7 @@ def test_an_uncordon_hands_the_pod_back_and_a_later_drain_starts_anew(kube, name
 
 
 @pytest.mark.parametrize("has_room", [False, True])
+@pytest.mark.slow
 def test_the_drain_goes_on_at_the_deadline(kube, moorage, namespace, has_room):
     first_node(kube, namespace)
     start_web(kube, namespace)

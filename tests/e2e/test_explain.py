@@ -85,6 +85,7 @@ def test_a_files_policy_and_catalog_with_nothing_installed(cluster, kube, namesp
 
 
 @pytest.mark.usefixtures("installed")
+@pytest.mark.slow
 def test_a_plan_comes_true_and_is_billed(kube, namespace, ask):
     prices = {"a": 0.08, "b": 0.16, "c": 0.24}
     nodes = [machine(name, type=name, price=price) for name, price in prices.items()]
@@ -205,6 +206,7 @@ def test_what_a_file_states_in_vain_is_named(kube, namespace, ask):
 
 
 @pytest.mark.usefixtures("installed")
+@pytest.mark.slow
 def test_failures_are_one_line(cluster, kube, namespace, reader):
     kube.create(deployment("web", namespace))
     for arguments, cause in {

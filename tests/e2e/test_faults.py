@@ -26,6 +26,8 @@ FAILOVER_SECONDS = 20
 # What the default Lease must leave of that for the follower to notice and list.
 CATCH_UP_SECONDS = 5
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def proxy(cluster):
@@ -108,7 +110,6 @@ def test_the_leader_is_frozen_past_its_lease(traffic, moorage, kube):
     assert leader_and_follower(moorage) == [follower, leader]
 
 
-@pytest.mark.slow
 def test_a_rolling_restart(traffic, moorage):
     with traffic.witnessed():
         for replica in leader_and_follower(moorage):

@@ -16,6 +16,8 @@ from tests.e2e.harness.spot import machine, nodes_of, refusal_of, spot_workload
 from tests.manifests import monitoring
 from tests.queue_builders import cluster_queue, flavor, local_queue
 
+pytestmark = pytest.mark.slow
+
 
 class Prometheus:
     def __init__(self, cluster, target):

@@ -18,6 +18,8 @@ PRICES = MANIFESTS / "examples" / "catalog" / "made-up-prices.csv"
 POLICY = ("--frequency=2", "--min-on-demand=25%")
 REPLICAS = {"web": 12, "api": 8, "search": 4, "thumbnails": 12, "orders": 2}
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module", autouse=True)
 def _namespace(cluster):
@@ -44,7 +46,6 @@ def create_shop(kube, nodes):
     return kube.wait_ready("shop", sum(REPLICAS.values()) + len(nodes))
 
 
-@pytest.mark.slow
 def test_a_viewer_gets_todays_bill_and_the_same_fleet_as_from_a_dump(cluster, kube, tmp_path):
     account = viewer(cluster, kube)
     labels = [{INSTANCE_TYPE: "demo.large", ZONE: f"demo-1{zone}"} for zone in "abababab"]

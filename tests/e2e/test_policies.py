@@ -105,6 +105,7 @@ def test_each_owner_old_or_new_gets_its_own_floor_spread_evacuation_and_drain(ku
     assert kube.kubectl("get", "spotpolicies").split()[8:13] == ["all", "Enforce", "2", "6", "2"]
 
 
+@pytest.mark.slow
 def test_opt_outs_and_a_teams_own_policy_win_and_explain_says_so(cluster, kube, team):
     kube.create_all([machine("steady", spot=False), machine("spot", type="plain")])
     apply(kube, spot_policy(**team.selected))

@@ -16,6 +16,8 @@ SECONDS = 3
 # So long that only a handover explains a new leader.
 FOREVER = 300
 
+pytestmark = pytest.mark.slow
+
 
 class Candidate:
     def __init__(self, name, client, namespace, story, seconds):

@@ -24,7 +24,7 @@ MOORAGE_SCHEDULER = False
 OWN = "moorage-system"
 WORKER = {keys.WORKER_ROLE: ""}
 RESERVED = "node-role.kubernetes.io/infra=reserved:NoSchedule"
-pytestmark = pytest.mark.usefixtures("moorage")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("moorage")]
 
 
 def wait_reason(kube, kind, reason, namespace=OWN):
