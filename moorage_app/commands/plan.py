@@ -126,7 +126,6 @@ def plan(
     from moorage_app.catalog_sources import read_sources
     from moorage_app.explain.files import read_documents
     from moorage_app.plan import flags
-    from moorage_app.plan.background import in_background
     from moorage_app.plan.reading import Request
 
     policy = flags.policy(frequency, min_on_demand, _split(kinds))
@@ -148,11 +147,9 @@ def plan(
         )
         inputs = _read(request, kubeconfig, context)
         planner = Planner(inputs, lambda: deadline - time.monotonic(), progress)
-        if output in (Output.KARPENTER, Output.CLUSTER_AUTOSCALER):
-            answer = planner.plan()
-        else:
-            with in_background(planner.search_changed_rules) as changed_rules:
-                answer = planner.plan(changed_rules)
+        answer = planner.plan(
+            rule_costs=output not in (Output.KARPENTER, Output.CLUSTER_AUTOSCALER)
+        )
     for source, parsed in zip(catalogs or [], request.catalogs, strict=True):
         for warning in parsed.warnings:
             say(f"{source}: {warning}", style="yellow", stderr=True)

@@ -7,8 +7,6 @@ from datetime import datetime
 from decimal import Decimal
 from functools import partial
 
-from pydantic.alias_generators import to_camel
-
 from moorage.apis.base import Key
 from moorage.errors import MoorageError
 from moorage.rules.catalog.cells import BUCKETS
@@ -28,13 +26,6 @@ from moorage.rules.pod_summary import PodSummary
 from moorage.rules.policy.component import Policy
 from moorage.rules.state import ClusterState
 from moorage.rules.topology import HOURS_A_MONTH
-
-# Each is a field and the value that every covered pod gets for it.
-_CHANGES: list[tuple[str, int | str]] = [
-    ("min_on_demand", "100%"),
-    ("min_on_demand", 0),
-    *(("frequency", bucket) for bucket in range(len(BUCKETS))),
-]
 
 Progress = Callable[[str], None]
 # Each node's offering and pods.
@@ -79,10 +70,7 @@ class Planner:
         self._capacity = Capacity(self._offerings, inputs.daemons, self._demands)
         self.translation = Translation(self._demands, self._offerings, self._capacity)
 
-    def plan(
-        self, changed_rules: Callable[[], tuple[Sequence[float | None], bool]] | None = None
-    ) -> Plan:
-        """Make the plan. `changed_rules` returns what `search_changed_rules` does."""
+    def plan(self, *, rule_costs: bool = True) -> Plan:
         nodes, bound = self._search()
         self._progress("checking the fleet")
         nodes, refusals, spare = self._checked(nodes)
@@ -94,9 +82,7 @@ class Planner:
         prices = [facts.price for facts in today.facts.values()]
         current = float(sum(filter(None, prices))) if prices and None not in prices else None
         savings = None if current is None or unplaced else round(current - cost, 9)
-        self._progress("working out what each rule costs")
-        searched, was_late = changed_rules() if changed_rules and not unplaced else ((), False)
-        on_demand, costs = self._rule_costs(nodes, searched)
+        on_demand, costs = self._rule_costs(nodes) if rule_costs and not unplaced else (None, ())
         demand_of = {pod.key: each for each in self._demands for pod in each.replicas.pods}
         describe = partial(entries_of, offerings=self._offerings, capacity=self._capacity)
         fleet = describe((each, [demand_of[pod.key] for pod in pods]) for each, pods in nodes)
@@ -119,7 +105,7 @@ class Planner:
             lower_bound=bound,
             gap=round(cost / bound - 1, 6) if bound else None,
             estimated=any(each.price_estimated for each in facts),
-            timed_out=self._timed_out or was_late,
+            timed_out=self._timed_out,
             fleet=fleet,
             spare_nodes=describe((each, ()) for each in spare or ()),
             spare_hourly_cost=None if spare is None else self._cost(spare),
@@ -190,50 +176,41 @@ class Planner:
                     kind=owner.kind, **owner.key._asdict(), pods=len(left), reason=reason
                 )
 
-    def search_changed_rules(self) -> tuple[list[float | None], bool]:
-        """Return the cost under each of _CHANGES, and whether the time ran out first.
+    def _cost_if(self, field: str, value: object, share: float) -> float | None:
+        """Return what the fleet would cost with that rule for every covered pod."""
+        self._progress(f"working out the cost with {field.replace('_', ' ')} {value}")
+        demands = self._demands_of(edit=partial(_changed, field, value))
+        problem = Translation(demands, self._offerings, self._capacity).problem
+        packing = solve(problem, self._share(share), thorough=False).packing
+        return None if packing.left.any() else round(packing.cost, 9)
 
-        It needs nothing of `plan`, so the two can run at once.
-        """
-        policies = [each.policy for each in self._inputs.owners if each.policy]
-        costs: list[float | None] = []
-        for field, value in _CHANGES if policies else ():
-            if self._share(1)() <= 0:
-                break
-            if {getattr(each.spec, field) for each in policies} == {value}:
-                costs.append(None)
-                continue
-            demands = self._demands_of(edit=partial(_changed, field, value))
-            problem = Translation(demands, self._offerings, self._capacity).problem
-            seconds_left = self._share(1 / (len(_CHANGES) - len(costs)))
-            packing = solve(problem, seconds_left, thorough=False).packing
-            costs.append(None if packing.left.any() else round(packing.cost, 9))
-        return costs, self._timed_out
-
-    def _rule_costs(
-        self, nodes: _Nodes, searched: Sequence[float | None]
-    ) -> tuple[float | None, tuple[RuleCost, ...]]:
-        """Return the cost with no spot, and those with no floor and at each frequency.
-
-        Any fleet that meets a rule will do for it, and the longer search may have found a better.
-        """
+    def _rule_costs(self, nodes: _Nodes) -> tuple[float | None, tuple[RuleCost, ...]]:
+        """Return the cost with no spot, with no floor and at each frequency, as time allows."""
         policies = [each.policy for each in self._inputs.owners if each.policy]
         cost, bought = self._cost(e for e, _ in nodes), [self._offerings[e].facts for e, _ in nodes]
         riskiest = max((each.frequency for each in bought if each.spot), default=0)
+        waits = any(each.waits for each in policies)
+        steps: list[tuple[str, object]] = [("min_on_demand", "100%"), ("min_on_demand", 0)]
+        steps += [("frequency", bucket) for bucket in range(len(BUCKETS))]
         costs: list[float | None] = []
-        for (field, value), found in zip(_CHANGES, searched, strict=False):
-            meets_it = {getattr(each.spec, field) for each in policies} == {value}
-            if field == "frequency":
-                meets_it |= int(value) >= riskiest
-            elif value == 0:
-                meets_it |= not any(each.waits for each in policies)
-            stricter = costs[2:] if field == "frequency" else []
-            costs.append(min(filter(None, [found, cost * meets_it, *stricter]), default=None))
-        listed = (
-            RuleCost(rule=to_camel(field), value=int(value), hourly_cost=each)
-            for (field, value), each in zip(_CHANGES[1:], costs[1:], strict=False)
+        for field, value in steps if policies else ():
+            if self._share(1)() <= 0:
+                break
+            is_same = {getattr(each.spec, field) for each in policies} == {value}
+            share = 1 / (len(steps) - len(costs))
+            known = [cost if is_same else self._cost_if(field, value, share)]
+            # Any fleet that meets this rule will do, and the longer search may have found a better.
+            if isinstance(value, int) and field == "frequency":
+                known += [cost] * (value >= riskiest) + costs[2:]
+            elif value == 0 and not waits:
+                known.append(cost)
+            costs.append(min(filter(None, known), default=None))
+        rules = [("minOnDemand", 0), *(("frequency", bucket) for bucket in range(len(BUCKETS)))]
+        listed = zip(rules, costs[1:], strict=False)
+        found = (
+            RuleCost(rule=rule, value=value, hourly_cost=each) for (rule, value), each in listed
         )
-        return next(iter(costs), None), tuple(listed)
+        return next(iter(costs), None), tuple(found)
 
     def _cost(self, offerings: Iterable[int]) -> float:
         return float(sum((self._offerings[each].price for each in offerings), Decimal()))
