@@ -134,11 +134,13 @@ class Planner:
             )
 
         packing, bound = solve(self.translation.problem, self._share(0.5), report=report)
-        if self._demands.is_narrowed:
+        if self._demands.is_narrowed and packing.left.any():
+            # A bound on all pods says nothing of a fleet that leaves some out.
+            bound = 0
+        elif self._demands.is_narrowed:
             self._progress("proving a lower bound")
             wider = Translation(self._demands_of(narrow=False), self._offerings, self._capacity)
-            solved = solve(wider.problem, self._share(0.3))
-            bound = 0 if packing.left.any() else solved.bound
+            bound = solve(wider.problem, self._share(0.3)).bound
         return list(self.translation.nodes_of(packing)), bound
 
     def _checked(self, nodes: _Nodes) -> tuple[_Nodes, dict[Key, str], list[int] | None]:
